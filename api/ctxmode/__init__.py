@@ -1,0 +1,1 @@
+"""A retrieval-augmented memory store."""

@@ -1,0 +1,1 @@
+"""Measures recall on labelled data."""

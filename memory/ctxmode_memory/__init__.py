@@ -1,0 +1,1 @@
+"""What ctxmode keeps. Internal: only what `ctxmode` exports is public."""

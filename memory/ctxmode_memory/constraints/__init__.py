@@ -1,0 +1,1 @@
+"""Finding requirements, preferences and facts in what a user says."""

@@ -1,0 +1,30 @@
+"""What a constraint detector finds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Literal, Protocol
+
+from ctxmode_memory.protocols import Floats
+
+# A statement this sure is pinned at once; a less sure one waits in the review queue.
+CONFIDENT = 0.5
+
+
+@dataclass(frozen=True, slots=True)
+class Statement:
+    """One sentence of a user's message that binds later answers, lifts such a rule, or describes the user."""
+
+    text: str
+    confidence: float = 1.0
+    kind: Literal["constraint", "fact", "revocation", "revision"] = "constraint"
+    """A revision ("make that 80k") counts only if it replaces something held; alone it means nothing."""
+    scope: Literal["user", "mode", "session"] = "user"
+    lasts: timedelta | None = None
+
+
+class ConstraintDetector(Protocol):
+    """Finds statements in users' messages."""
+
+    def __call__(self, texts: Sequence[str], vectors: Floats, /) -> Sequence[Sequence[Statement]]:
+        """The statements of each message, given its text and its unit vector."""

@@ -1,0 +1,44 @@
+"""Every error that ctxmode raises."""
+
+
+class CtxmodeError(Exception):
+    """The base of all ctxmode errors. The message names the cause and what to do."""
+
+
+class InputError(CtxmodeError, ValueError):
+    """An argument, file or setting is unusable. Nothing was stored."""
+
+
+class NotFoundError(CtxmodeError, LookupError):
+    """No entry, pin, document, checkpoint or knowledge base has that id."""
+
+
+class ConflictError(CtxmodeError):
+    """The write contradicts what is stored: an id with other content, or a stale version."""
+
+
+class BudgetError(CtxmodeError):
+    """What must go into the prompt does not fit the budget."""
+
+    def __init__(self, needed: int, budget: int) -> None:
+        super().__init__(needed, budget)
+        self.needed = needed
+        self.budget = budget
+
+    def __str__(self) -> str:
+        return (
+            f"The system text, tools, explicit pins and request need {self.needed} tokens, but the budget is "
+            f"{self.budget}. Raise the budget, shorten the request or unpin something."
+        )
+
+
+class ModelError(CtxmodeError):
+    """An embedder, reranker or LLM could not be loaded, or failed."""
+
+
+class StoreError(CtxmodeError):
+    """The store cannot be opened, read or written."""
+
+
+class BusyError(CtxmodeError):
+    """Too much is already waiting. Try again later."""

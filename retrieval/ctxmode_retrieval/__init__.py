@@ -1,0 +1,1 @@
+"""How ctxmode finds and fits what it keeps. Internal: only what `ctxmode` exports is public."""

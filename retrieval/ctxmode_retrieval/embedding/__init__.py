@@ -1,0 +1,1 @@
+"""Embedders: the default ONNX model, sentence-transformers and OpenAI-compatible endpoints."""

@@ -1,0 +1,91 @@
+"""Writes an XLM-RoBERTa encoder with CLS pooling as an int8 ONNX graph.
+
+The graph is laid out from the published weights rather than traced with torch. That keeps gigabytes out of the
+install, and allows two savings that a trace cannot make: the last layer computes only the CLS position, and the
+word table stays outside the graph, where it is memory-mapped and only the rows in use take RAM.
+"""
+
+import json
+import shutil
+from pathlib import Path
+from typing import Any
+
+import ml_dtypes  # noqa: F401  (teaches numpy the weights' bfloat16)
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx import TensorProto, helper, numpy_helper
+from safetensors import safe_open
+
+_RUNTIME = "com.microsoft"
+# Seven bits: with eight, the integer kernels of processors without VNNI overflow.
+_LARGEST_WEIGHT = 63
+
+
+class _Graph:
+    def __init__(self, weights: Any, config: dict[str, Any]) -> None:
+        self._weights = weights
+        self._config = config
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: list[TensorProto] = []
+
+    def weight(self, name: str) -> NDArray[np.float32]:
+        return np.asarray(self._weights.get_tensor(name), dtype=np.float32)
+
+    def op(self, kind: str, *inputs: str | NDArray[Any], **attributes: Any) -> str:
+        names = []
+        for value in inputs:
+            if not isinstance(value, str):
+                self.constants.append(numpy_helper.from_array(value, f"constant{len(self.constants)}"))
+            names.append(value if isinstance(value, str) else self.constants[-1].name)
+        output = f"value{len(self.nodes)}"
+        self.nodes.append(helper.make_node(kind, names, [output], **attributes))
+        return output
+
+    def linear(self, x: str, name: str) -> str:
+        matrix = self.weight(f"{name}.weight").T
+        scale = np.abs(matrix).max(axis=0) / _LARGEST_WEIGHT
+        quantised = np.round(matrix / scale).astype(np.int8)
+        return self.op("DynamicQuantizeMatMul", x, quantised, scale, "", self.weight(f"{name}.bias"), domain=_RUNTIME)
+
+    def norm(self, x: str, name: str) -> str:
+        scale, bias = self.weight(f"{name}.LayerNorm.weight"), self.weight(f"{name}.LayerNorm.bias")
+        return self.op("LayerNormalization", x, scale, bias, epsilon=self._config["layer_norm_eps"])
+
+    def layer(self, x: str, name: str, *, first_only: bool) -> str:
+        key, value = (self.linear(x, f"{name}.attention.self.{part}") for part in ("key", "value"))
+        if first_only:
+            x = self.op("Gather", x, np.array([0]), axis=1)
+        query = self.linear(x, f"{name}.attention.self.query")
+        heads = self._config["num_attention_heads"]
+        seen = self.op("MultiHeadAttention", query, key, value, "", "mask", num_heads=heads, domain=_RUNTIME)
+        x = self.op("Add", x, self.linear(seen, f"{name}.attention.output.dense"))
+        x = self.norm(x, f"{name}.attention.output")
+        wide = self.op("Gelu", self.linear(x, f"{name}.intermediate.dense"), domain=_RUNTIME)
+        return self.norm(self.op("Add", x, self.linear(wide, f"{name}.output.dense")), f"{name}.output")
+
+
+def export(source: Path, target: Path) -> None:
+    """Fills `target` with model.onnx, words.npy, positions.npy and tokenizer.model."""
+    config = json.loads((source / "config.json").read_bytes())
+    layers, width = config["num_hidden_layers"], config["hidden_size"]
+    with safe_open(source / "model.safetensors", "numpy") as weights:
+        graph = _Graph(weights, config)
+        np.save(target / "words.npy", weights.get_tensor("embeddings.word_embeddings.weight").astype(np.float16))
+        positions = graph.weight("embeddings.position_embeddings.weight")[config["pad_token_id"] + 1 :]
+        np.save(target / "positions.npy", positions + graph.weight("embeddings.token_type_embeddings.weight")[0])
+        x = graph.norm("words", "embeddings")
+        for number in range(layers):
+            x = graph.layer(x, f"encoder.layer.{number}", first_only=number == layers - 1)
+    inputs = [
+        helper.make_tensor_value_info("words", TensorProto.FLOAT, ["batch", "length", width]),
+        helper.make_tensor_value_info("mask", TensorProto.INT32, ["batch", "length"]),
+    ]
+    output = helper.make_tensor_value_info(x, TensorProto.FLOAT, ["batch", 1, width])
+    model = helper.make_model(
+        helper.make_graph(graph.nodes, "encoder", inputs, [output], graph.constants),
+        opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid(_RUNTIME, 1)],
+        ir_version=8,
+    )
+    onnx.save(model, target / "model.onnx")
+    shutil.copyfile(source / "sentencepiece.bpe.model", target / "tokenizer.model")
