@@ -1,0 +1,1 @@
+"""Reading files, cutting them into chunks, and listing folders."""

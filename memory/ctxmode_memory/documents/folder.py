@@ -1,0 +1,81 @@
+"""Listing the documents in a folder."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from ctxmode_memory.documents.readers import SUFFIXES
+from ctxmode_memory.errors import InputError
+from ctxmode_memory.text import printable
+
+# Hidden names, and the lock files that Office keeps beside an open document.
+_SKIPPED = (".", "~$")
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Both are keyed by relative POSIX path. What is `unreadable`, or lies in such a folder, may still exist."""
+
+    files: dict[str, Path]
+    unreadable: dict[str, str]
+
+
+def walk(folder: Path, include: Sequence[str] = (), exclude: Sequence[str] = ()) -> Listing:
+    """The supported files that match `include`, if given, and not `exclude`: gitignore patterns, in any letter case."""
+    wanted, unwanted = _patterns(include or ["*"]), _patterns(exclude)
+    root = Path(os.path.realpath(folder))
+    files: dict[str, Path] = {}
+    unreadable: dict[str, str] = {}
+    pending = [""]
+    while pending:
+        prefix = pending.pop()
+        try:
+            with os.scandir(root / prefix) as scan:
+                entries = [entry for entry in scan if not entry.name.startswith(_SKIPPED)]
+        except OSError as error:
+            if not prefix:
+                raise InputError(f"Cannot read the folder {folder}: {error.strerror}. Check the path.") from error
+            unreadable[printable(prefix[:-1])] = _cause(error)
+            continue
+        for entry in entries:
+            name = prefix + entry.name
+            key = name.lower()
+            try:
+                if entry.is_dir(follow_symlinks=False):
+                    if not unwanted.match_file(key + "/"):
+                        pending.append(name + "/")
+                elif _supported(key) and wanted.match_file(key) and not unwanted.match_file(key):
+                    if not _is_file_within(entry, root):
+                        continue
+                    if printable(name) != name:
+                        unreadable[printable(name)] = "The path is not valid Unicode. Rename it."
+                    elif not os.access(entry, os.R_OK):
+                        unreadable[name] = "Permission denied. Make it readable or exclude it."
+                    else:
+                        files[name] = Path(entry.path)
+            except OSError as error:
+                unreadable[printable(name)] = _cause(error)
+    return Listing(dict(sorted(files.items())), dict(sorted(unreadable.items())))
+
+
+def _patterns(patterns: Sequence[str]) -> GitIgnoreSpec:
+    lines = [patterns] if isinstance(patterns, str) else patterns
+    try:
+        return GitIgnoreSpec.from_lines(line.lower().removeprefix("./") for line in lines)
+    except ValueError as error:
+        raise InputError(f"{error}. Write patterns as in .gitignore, such as *.md or drafts/.") from error
+
+
+def _supported(name: str) -> bool:
+    return name[name.rfind(".") :] in SUFFIXES
+
+
+def _is_file_within(entry: os.DirEntry[str], root: Path) -> bool:
+    return (not entry.is_symlink() or Path(os.path.realpath(entry)).is_relative_to(root)) and entry.is_file()
+
+
+def _cause(error: OSError) -> str:
+    return f"{error.strerror}. Make it readable or exclude it."

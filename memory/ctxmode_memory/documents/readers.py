@@ -1,0 +1,71 @@
+"""Turning a file's bytes into documents."""
+
+from dataclasses import replace
+from pathlib import PurePath
+
+from ctxmode_memory.documents import limits, markup, plain
+from ctxmode_memory.documents.blocks import blocks
+from ctxmode_memory.documents.source import Source
+from ctxmode_memory.errors import InputError
+from ctxmode_memory.text import printable
+
+_PLAIN_READERS = {
+    ".md": plain.read_markdown,
+    ".markdown": plain.read_markdown,
+    ".txt": plain.read_text,
+    ".rst": plain.read_text,
+    ".csv": plain.read_csv,
+    ".tsv": plain.read_csv,
+}
+SUFFIXES = frozenset({*_PLAIN_READERS, ".jsonl", ".html", ".htm", ".pdf", ".docx", ".xlsx"})
+_OPENING_CHARS = 1_000
+
+
+def read(name: str, data: bytes, encoding: str = "utf-8") -> list[Source]:
+    """The documents in a file: one without an id, or for JSONL one with an id for each line."""
+    path = PurePath(printable(name))
+    suffix = path.suffix.lower()
+    try:
+        if suffix not in SUFFIXES:
+            raise InputError(f"This kind of file is not supported. Convert it to one of {', '.join(sorted(SUFFIXES))}.")
+        limits.check(len(data), limits.MAX_FILE_BYTES, "bytes")
+        if suffix == ".jsonl":
+            return plain.read_jsonl(_decode(data, encoding))
+        if suffix in _PLAIN_READERS:
+            source = _PLAIN_READERS[suffix](_decode(data, encoding))
+        else:
+            source = _read_with_extra(suffix, data, encoding)
+        limits.check_text(len(source.text))
+    except InputError as error:
+        raise InputError(f"{printable(name)}: {error}") from error
+    title = markup.one_line(source.title or "") or _opening_heading(source) or path.stem
+    return [replace(source, text=printable(source.text), title=printable(title))]
+
+
+def _read_with_extra(suffix: str, data: bytes, encoding: str) -> Source:
+    try:
+        from ctxmode_memory.documents import html, office, pdf
+    except ImportError as error:
+        raise InputError(f'Reading {suffix} files needs an extra ({error}). Run: pip install ".[documents]"') from error
+    if suffix in (".html", ".htm"):
+        return html.read_html(printable(_decode(data, encoding)))
+    return {".pdf": pdf.read_pdf, ".docx": office.read_docx, ".xlsx": office.read_xlsx}[suffix](data)
+
+
+def _decode(data: bytes, encoding: str) -> str:
+    advice = "Save it as UTF-8, or set the `encoding` option, for example to gb18030, cp1252 or utf-16."
+    try:
+        text = data.decode(encoding)
+    except LookupError as error:
+        raise InputError(f"The `encoding` option {encoding!r} is unknown. Use a name such as gb18030.") from error
+    except UnicodeError as error:
+        raise InputError(f"The text is not {encoding} ({error}). {advice}") from error
+    # English in UTF-16 is also valid UTF-8, with every other character a NUL.
+    if text.count("\0") > len(text) / 4:
+        raise InputError(f"The file is full of NUL bytes, so it is not {encoding} text. {advice}")
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _opening_heading(source: Source) -> str | None:
+    first = next(blocks(replace(source, text=source.text[:_OPENING_CHARS])), None)
+    return first.label if first and first.level == 1 else None
