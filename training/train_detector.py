@@ -1,0 +1,104 @@
+"""Trains the constraint classifier on the examples beside this script, and writes its weights into the package.
+
+    python training/train_detector.py [--cache FOLDER]
+
+An example file has one sentence a line under `[label]` headings. A line with `{slot}` is a frame, filled several times
+from the lines under `[{slot}]`. The same fillers serve every label, so that a topic says nothing of the label.
+"""
+
+import argparse
+import random
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression
+
+from ctxmode.evaluation.vector_cache import CachedEmbedder
+from ctxmode_memory.constraints.classifier import LABELS, WEIGHTS, feature_value
+from ctxmode_memory.constraints.features import BUCKETS, features
+from ctxmode_memory.constraints.speech import folded
+from ctxmode_retrieval.embedding.default import DefaultEmbedder
+
+EXAMPLES = Path(__file__).with_name("examples")
+FILLS = 4
+VECTOR_SCALE = 4.0
+INVERSE_PENALTY = 5.0
+SPEAKERS = ["Ann", "Tom", "Priya", "Diego", "小王", "李娜", "Sam", "Olga"]
+
+
+def sections(language: Path) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = defaultdict(list)
+    for path in sorted(language.glob("*.txt")):
+        for line in filter(None, path.read_text(encoding="utf-8").splitlines()):
+            if line.startswith("["):
+                heading = line.strip("[]")
+            else:
+                found[heading].append(line)
+    return found
+
+
+def examples() -> Iterator[tuple[str, int, float]]:
+    """Each sentence, its label and its weight. The fillings of a frame weigh as much as two sentences."""
+    for language in sorted(EXAMPLES.iterdir()):
+        lines = sections(language)
+        for label, name in enumerate(LABELS):
+            for line in lines[name]:
+                fills = FILLS if "{" in line else 1
+                for fill in range(fills):
+                    yield filled(line, lines, random.Random(f"{line}{fill}")), label, min(1.0, 2 / fills)
+
+
+def filled(frame: str, lines: dict[str, list[str]], chance: random.Random) -> str:
+    text = re.sub(r"\{\w+\}", lambda slot: chance.choice(lines[slot.group()]), frame)
+    text = text[0].upper() + text[1:]
+    # The vector shifts with a final stop, which people add or leave out at will.
+    return text + ("." if text.isascii() else "。") if text[-1].isalnum() and chance.random() < 0.6 else text
+
+
+def as_embedded(text: str) -> str:
+    chance = random.Random(text)
+    return f"{chance.choice(SPEAKERS)}: {text}" if chance.random() < 0.15 else text
+
+
+def wording(texts: tuple[str, ...]) -> sparse.csr_matrix:
+    rows = [features(folded(text)) for text in texts]
+    values = [feature_value(len(row)) for row in rows for _ in row]
+    starts = np.cumsum([0, *map(len, rows)])
+    return sparse.csr_matrix((values, np.concatenate(rows), starts), shape=(len(rows), BUCKETS))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--cache", type=Path, default=Path("results/vectors"), help="where to keep vectors between runs"
+    )
+    embedder = CachedEmbedder(DefaultEmbedder(), parser.parse_args().cache)
+    texts, labels, weights = zip(*examples(), strict=True)
+    vectors = embedder.embed([as_embedded(text) for text in texts])
+    embedder.flush()
+    centre = vectors.mean(axis=0)
+    words = wording(texts)
+    both = sparse.hstack([words, (vectors - centre) * VECTOR_SCALE], format="csr")
+    plain, joint = (
+        LogisticRegression(C=INVERSE_PENALTY, max_iter=300).fit(inputs, labels, sample_weight=weights)
+        for inputs in (words, both)
+    )
+    joint_vector = joint.coef_.T[BUCKETS:] * VECTOR_SCALE
+    np.savez_compressed(
+        WEIGHTS,
+        model=embedder.name,
+        wording=plain.coef_.T.astype(np.float16, order="C"),
+        wording_bias=plain.intercept_,
+        joint=joint.coef_.T[:BUCKETS].astype(np.float16, order="C"),
+        joint_vector=joint_vector,
+        joint_bias=joint.intercept_ - centre @ joint_vector,
+    )
+    print(f"Trained on {len(texts)} sentences: {dict(zip(LABELS, np.bincount(labels).tolist(), strict=True))}")
+
+
+if __name__ == "__main__":
+    main()
