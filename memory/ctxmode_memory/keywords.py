@@ -1,0 +1,79 @@
+"""The words by which text is found. The index keeps only their hashes."""
+
+import re
+import threading
+import unicodedata
+from collections.abc import Iterable
+
+import mmh3
+import numpy as np
+import Stemmer
+
+from ctxmode_memory.protocols import Ints
+
+_HAN = r"\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff"
+_TOKEN = re.compile(rf"([{_HAN}]+)|([^\W_{_HAN}]++(?:[-_./][^\W_{_HAN}]++)*+)")
+_JOINT = re.compile(r"[-_./]")
+_CONTRACTION = re.compile(r"['’](?:s|m|d|re|ve|ll)\b")
+_NEGATION = re.compile(r"n['’]t\b")
+_DIGIT = re.compile(r"\d")
+_LONGEST_WORD = 64
+_LONGEST_RUN = 200
+# Negations are left in: without them a statement and its denial would look like repeats.
+_STOP_WORDS = frozenset(
+    """a about am an and any are as at be been being but by can could did do does doing for from had has have having he
+    her hers him his how i if in into is it its me my of on or our she should so some than that the their them then
+    there these they this those to us was we were what when where which who whom whose why will with would you your
+    的 了 吗 呢 吧 啊 呀 是 在 我 你 他 她 它 我们 你们 他们 和 与 也 都 就 这 那 这个 那个 什么 怎么 哪 哪个 哪些
+    哪里 多少 谁 有 个 一个 一下 请 请问 被 把 着 过 来着""".split()  # noqa: SIM905
+)
+_local = threading.local()
+
+
+def _stem(word: str) -> str:
+    # A stemmer is not thread-safe, and its cache, here of size 0, would keep words that were erased.
+    if not hasattr(_local, "stemmer"):
+        _local.stemmer = Stemmer.Stemmer("english", 0)
+    return str(_local.stemmer.stemWord(word)) if len(word) <= _LONGEST_WORD else word
+
+
+def _chinese_words(run: str) -> Iterable[str]:
+    import rjieba
+
+    for start in range(0, len(run), _LONGEST_RUN):
+        yield from (word for word in rjieba.cut_for_search(run[start : start + _LONGEST_RUN]) if word not in _STOP_WORDS)
+
+
+def _tokens(text: str) -> list[tuple[str, str]]:
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    return _TOKEN.findall(_NEGATION.sub(" not", _CONTRACTION.sub("", folded)))
+
+
+def words(text: str) -> list[str]:
+    """Stemmed and segmented words. A compound such as `ERR-5012` gives itself as well as its parts."""
+    found: list[str] = []
+    for chinese, other in _tokens(text):
+        if chinese:
+            found += _chinese_words(chinese)
+        elif other.isalnum():
+            if other not in _STOP_WORDS:
+                found.append(_stem(other))
+        else:
+            found.append(other)
+            found += [_stem(part) for part in _JOINT.split(other) if part not in _STOP_WORDS]
+            if other[0] == "v" and other[1].isdigit():
+                found.append(other[1:])
+    return found
+
+
+def identifiers(text: str) -> list[str]:
+    """Those of the words that only an exact match satisfies: codes, versions, file and snake_case names."""
+    return [
+        word if not word.isalnum() else _stem(word)
+        for _, word in _tokens(text)
+        if len(word) > 2 and ("_" in word or (_DIGIT.search(word) and not word.isdigit()) or "." in word[2:])
+    ]
+
+
+def hashed(terms: Iterable[str]) -> Ints:
+    return np.array([mmh3.hash64(term.encode(errors="surrogatepass"))[0] for term in terms], dtype=np.int64)
