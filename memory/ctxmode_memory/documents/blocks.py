@@ -17,7 +17,7 @@ _LONGEST_HEADING = 300
 _LINE_END = re.compile(r"\r\n?|\n")
 _BLANK_LINE = re.compile(r"\n[^\S\n]*+\n")
 _TABLE_HEAD = re.compile(r"^(?=[^\n|]*+\|)[^\n]++\n(?=[ \t:-]*+\|)[ \t|:]*+-[ \t|:\r-]*+$", re.MULTILINE)
-_UNDERLINED = re.compile(r"""(?:([=~^"'*+#`-])\1{2,}+\r?\n)?([^\n]++)\n([=~^"'*+#`-])\3{2,}+[ \t\r]*+(?:\n|$)""")
+_UNDERLINED = re.compile(r"""(?:([=~^"'*+#-])\1{2,}+\r?\n)?([^\n]++)\n([=~^"'*+#-])\3{2,}+[ \t\r]*+(?:\n|$)""")
 _LINK = re.compile(r"!?\[([^\[\]]*+)\]\([^()]*+\)")
 _ANCHOR = re.compile(r"\{#[\w-]++\}$")
 

@@ -25,7 +25,7 @@ _WORD = re.compile(r"[^\s，、]{1,64}[，、]?|[，、]")
 
 @dataclass(frozen=True)
 class Chunk:
-    """`text` is `source.text[start:end]`. `lead` is the header row of the table in which it starts. Pages count from 1."""
+    """`text` is `source.text[start:end]`. `lead` repeats a table's header for later rows. Pages count from 1."""
 
     start: int
     end: int
@@ -53,7 +53,9 @@ def chunk(source: Source, fits: Callable[[str], bool], size: int = 200) -> list[
 
 def embedded_text(title: str | None, chunk: Chunk) -> str:
     """What the embedder sees of a chunk: where it stands in the document, then what it says."""
-    names = list(dict.fromkeys(name[:_MOST_LABEL_BYTES] for name in (title, *chunk.headings) if name))
+    names = [name[:_MOST_LABEL_BYTES] for name in (title, *chunk.headings) if name]
+    if len(names) > 1 and f"{names[0]} ".startswith(f"{names[1]} "):
+        del names[1]
     room = min(_LEAST_LABEL_BYTES + len(chunk.text), _MOST_LABEL_BYTES)
     return printable("\n".join(part for part in (_label(names, room), chunk.lead, chunk.text) if part))
 
@@ -117,6 +119,15 @@ def _characters(text: str) -> Iterable[Span]:
     return pairwise(range(len(text) + 1))
 
 
+def _introduces(text: str) -> bool:
+    """Such as "Warning" or "Run this:", which belong with what follows."""
+    return weight(text) < 4 or (text.endswith((":", "：")) and weight(text) < 50)
+
+
+def _as_is(piece: Chunk) -> list[Chunk]:
+    return [piece]
+
+
 _SPLITTERS: dict[Kind, tuple[_Splitter, ...]] = {
     "prose": (_sentences, _lines, _words, _characters),
     "code": (paragraph_spans, _lines, _words, _characters),
@@ -135,9 +146,15 @@ class _Cutter:
     size: int
 
     def cut(self, run: Iterable[Block]) -> Iterator[Chunk]:
-        pieces = [piece for block in run for piece in self._pieces(block)]
+        pieces: list[Chunk] = []
+        for block in run:
+            for piece in self._pieces(block):
+                if pieces and _introduces(pieces[-1].text):
+                    pieces += self._join([pieces.pop(), piece], _as_is)
+                else:
+                    pieces.append(piece)
         for group in self._groups(pieces):
-            yield from self._join(group, lambda piece: [piece])
+            yield from self._join(group, _as_is)
 
     def _pieces(self, block: Block) -> Iterator[Chunk]:
         for whole in self._parts([(block.start, block.end)]):
@@ -170,13 +187,15 @@ class _Cutter:
         total = weight(text[pieces[0].start : pieces[-1].end])
         target = total / math.ceil(total / self.size)
         first, held = 0, weight(pieces[0].text)
+        ahead = total - held
         for index, (before, piece) in enumerate(pairwise(pieces), 1):
             more = weight(text[before.end : piece.end])
-            if held >= target or held + more > self.size:
+            if held + (ahead if held >= target else more) > self.size:
                 yield pieces[first:index]
                 first, held = index, weight(piece.text)
             else:
                 held += more
+            ahead -= more
         yield pieces[first:]
 
     def _join(self, group: Sequence[Chunk], too_large: Callable[[Chunk], Iterable[Chunk]]) -> Iterator[Chunk]:

@@ -63,6 +63,8 @@ def walk(folder: Path, include: Sequence[str] = (), exclude: Sequence[str] = ())
 
 def _patterns(patterns: Sequence[str]) -> GitIgnoreSpec:
     lines = [patterns] if isinstance(patterns, str) else patterns
+    # pathspec lets `docs/**` match the folder itself, which would then be skipped before any `!` exception applies.
+    lines = [line + "/*" if line.endswith("/**") else line for line in lines]
     try:
         return GitIgnoreSpec.from_lines(line.lower().removeprefix("./") for line in lines)
     except ValueError as error:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from lxml import etree
 from lxml.etree import _Element as Element
 
-from ctxmode_memory.documents import markup
+from ctxmode_memory.documents import limits, markup
 from ctxmode_memory.documents.source import Source
 from ctxmode_memory.errors import InputError
 
@@ -18,17 +18,21 @@ _BLOCKS = re.compile(
 _NEVER_CONTENT = re.compile("head|title|script|style|noscript|template|nav|svg|iframe|select|dialog")
 _FRAME_ROLES = re.compile("navigation|banner|contentinfo|complementary|search|doc-toc")
 _NAVIGATION_CLASSES = re.compile(
-    "nav|navbar|navigation|navheader|navfooter|breadcrumbs?|toc|headerlink|hash-link|permalink|skip-link|linenos"
+    "nav|navbar|navigation|navheader|navfooter|breadcrumbs?|toc|toctree-wrapper|indextable|"
+    "headerlink|hash-link|permalink|skip-link|linenos"
 )
 # Inside an article these hold its title, notes and footnotes; outside, they belong to the site.
-_FRAME_NAMES = re.compile("(?:site-|page-)?(?:header|footer)|aside|(?:sphinx)?sidebar|menu")
+_FRAME_NAMES = re.compile("(?:site-|page-)?(?:header|footer)|aside|(?:sphinx)?sidebar")
+# Browsers show what follows these tags, but the parser would drop it.
+_END_OF_PAGE = re.compile(r"</(?:body|html)\s*+>", re.IGNORECASE)
+_LONGEST_REPEAT = 300
 _PERMALINK_MARKS = ("¶", "#", "§", "🔗")
 
 
 def read_html(text: str) -> Source:
     parser = etree.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
-    root = etree.fromstring(text.encode(), parser)
-    if fatal := [entry.message for entry in parser.error_log if entry.level_name == "FATAL"]:  # type: ignore[attr-defined]
+    root = etree.fromstring(_END_OF_PAGE.sub("", text).encode(), parser)
+    if fatal := [entry.message for entry in parser.error_log if entry.level_name == "FATAL"]:
         raise InputError(f"The HTML cannot be parsed ({fatal[0].strip()}). Repair it or save it as text.")
     if root is None:
         return Source("")
@@ -73,6 +77,8 @@ def _is_furniture(node: Element, in_article: bool) -> bool:
     if in_article or node.tag in _HEADINGS:
         return False
     names = [node.tag, node.get("id", "").lower(), *classes]
+    if "menu" in names:
+        return node.find(".//a") is not None
     return any(_FRAME_NAMES.fullmatch(name) or _NAVIGATION_CLASSES.fullmatch(name) for name in names)
 
 
@@ -109,6 +115,7 @@ def _rows(table: Element) -> Iterator[list[str]]:
             if (height := _span(cell, "rowspan")) > 1:
                 above[column] = cells[column], height - 1
             column += _span(cell, "colspan")
+            limits.check_text(column)
         yield [cells.get(column, "") for column in range(max(cells, default=-1) + 1)]
 
 
@@ -119,6 +126,14 @@ def _holds_data(table: Element) -> bool:
     return sum(sum(bool(_text(cell).strip()) for cell in row.iter("td", "th")) > 1 for row in table.iter("tr")) > 1
 
 
+def _api_name(node: Element) -> str:
+    """The name of the function, class or option that a Sphinx definition list describes."""
+    term = node.find("dt") if node.tag == "dl" else None
+    if term is None or "sig" not in term.get("class", "").split() or node.find("dd/*") is None:
+        return ""
+    return "".join(_text(part) for part in term if {"sig-prename", "sig-name"} & set(part.get("class", "").split()))
+
+
 class _Writer:
     """Collects Markdown blocks. Links and emphasis become bare words, which is what a search should match."""
 
@@ -126,6 +141,8 @@ class _Writer:
         self.parts: list[str] = []
         self._words: list[str] = []
         self._marker = ""
+        self._section = ("", 0)
+        self._written = self._section
 
     def children(self, parent: Element) -> None:
         self._words.append((parent.text or "").replace("\n", " "))
@@ -141,9 +158,18 @@ class _Writer:
 
     def end_paragraph(self) -> None:
         if text := markup.prose("".join(self._words)):
-            self.parts.append(self._marker + text)
+            self._write(self._marker + text)
             self._marker = ""
         self._words.clear()
+
+    def _write(self, block: str) -> None:
+        if block and self._written != self._section:
+            self._open(*self._section)
+        self.parts.append(block)
+
+    def _open(self, words: str, level: int) -> None:
+        self._section = self._written = words[:_LONGEST_REPEAT], level
+        self.parts.append(markup.heading(words, level))
 
     def _element(self, node: Element) -> None:
         if node.tag == "br":
@@ -159,11 +185,18 @@ class _Writer:
 
     def _block(self, node: Element) -> None:
         if node.tag in _HEADINGS:
-            self.parts.append(markup.heading(_text(node), int(node.tag[1])))
+            self._open(_text(node), int(node.tag[1]))
+        elif name := _api_name(node):
+            # An entry of an API reference runs over several chunks, which should all say what they describe.
+            outer = self._section
+            self._open(name, outer[1] + 1)
+            self.children(node)
+            self.end_paragraph()
+            self._section = outer
         elif node.tag == "pre":
-            self.parts.append(markup.code(_text(node)))
+            self._write(markup.code(_text(node)))
         elif node.tag == "table" and _holds_data(node):
-            self.parts += [markup.prose(_text(caption)) for caption in node.iter("caption")]
-            self.parts.append(markup.table(_rows(node)))
+            captions = [markup.prose(_text(caption)) for caption in node.iter("caption")]
+            self._write(markup.document([*captions, markup.table(_rows(node))]))
         else:
             self.children(node)

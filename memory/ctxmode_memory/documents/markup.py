@@ -51,7 +51,7 @@ def _filled(rows: Iterable[Sequence[str]]) -> Iterator[list[str]]:
     length = 0
     for row in rows:
         # Counted as they come, because a workbook can repeat one long string in any number of cells.
-        length += sum(map(len, row))
+        length += len(row) + sum(map(len, row))
         limits.check_text(length)
         cells = [one_line(cell) for cell in row]
         if any(cells):

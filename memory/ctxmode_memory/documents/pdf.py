@@ -21,7 +21,8 @@ _Bookmark: TypeAlias = tuple[int, str]
 _LOCK = threading.Lock()
 _LOCKED = (pdfium.raw.FPDF_ERR_PASSWORD, pdfium.raw.FPDF_ERR_SECURITY)
 # What PDFium leaves where it has joined a hyphenated word.
-_HYPHENATION = re.compile("[\x02\ufffe]")
+_HYPHENATION = re.compile(r"\b(\w++)[\x02\ufffe](?=(\w*+))")
+_COMPOUND = re.compile(r"\b(\w++)-(?=(\w++))")
 _NUMBER = re.compile(r"\d{1,6}")
 _NUMBERING = re.compile(r"^(?:(?:chapter|appendix|part) \w+|第.{1,5}[章节]|[A-Z]?[\d.]+|[A-Z](?= ))\W*", re.IGNORECASE)
 _NOT_LETTERS = re.compile(r"\W+")
@@ -33,14 +34,14 @@ def read_pdf(data: bytes) -> Source:
     try:
         with _LOCK, closing(pdfium.PdfDocument(data)) as pdf:
             limits.check(len(pdf), limits.MAX_PDF_PAGES, "pages")
-            pages = list(_pages(pdf))
+            texts = list(_pages(pdf))
             bookmarks = _bookmarks(pdf)
             title = pdf.get_metadata_value("Title")
     except (pdfium.PdfiumError, UnicodeError) as error:
         if getattr(error, "err_code", None) in _LOCKED:
             raise InputError("The PDF is encrypted. Save a copy without the password.") from error
         raise InputError(f"The PDF is broken ({str(error).rstrip('.')}). Export it again.") from error
-    pages = list(_without_running_lines(pages))
+    pages = list(_without_running_lines(list(_lines(texts))))
     if sum(map(bool, pages)) * 10 < len(pages):
         raise InputError("The PDF has next to no text, so it is probably scanned. Run OCR on it first.")
     texts = [_page_text(lines, bookmarks[index]) + "\n\n" for index, lines in enumerate(pages)]
@@ -48,14 +49,26 @@ def read_pdf(data: bytes) -> Source:
     return Source("".join(texts), None if _PLACEHOLDER_TITLE.fullmatch(title) else title, pages=starts)
 
 
-def _pages(pdf: pdfium.PdfDocument) -> Iterator[list[str]]:
+def _pages(pdf: pdfium.PdfDocument) -> Iterator[str]:
     length = 0
     for page in pdf:
         with closing(page), closing(page.get_textpage()) as characters:
             length += characters.count_chars()
             limits.check_text(length)
-            text = _HYPHENATION.sub("", characters.get_text_bounded())
-        yield list(filter(None, map(markup.one_line, text.splitlines())))
+            text = characters.get_text_bounded()
+        yield text
+
+
+def _lines(pages: Sequence[str]) -> Iterator[list[str]]:
+    """A hyphen at the end of a line stays if it is part of a code, or of a word that has it elsewhere."""
+    compounds = {pair for page in pages for pair in _COMPOUND.findall(page)}
+
+    def rejoin(match: re.Match[str]) -> str:
+        syllables = match[1].isalpha() and match[2].isalpha() and match[2].islower() and not match[1].isupper()
+        return match[1] if syllables and match.groups() not in compounds else f"{match[1]}-"
+
+    for page in pages:
+        yield list(filter(None, map(markup.one_line, _HYPHENATION.sub(rejoin, page).splitlines())))
 
 
 def _bookmarks(pdf: pdfium.PdfDocument) -> defaultdict[int, list[_Bookmark]]:

@@ -16,11 +16,15 @@ from ctxmode_memory.errors import InputError
 from ctxmode_memory.text import printable
 
 _FRONT_MATTER = re.compile(
-    r"""\s*+---[ \t]*+\n(?=(?:[ \t]*+(?:#[^\n]*+)?\n)*+["']?[\w-]++["']?[ \t]*+:\s)(.*?)\n(?:---|\.\.\.)[ \t]*+(?:\n|$)""",
+    r"\s*+---[ \t]*+\n"
+    # Without a first line like `key:`, the dashes are a horizontal rule.
+    r"""(?=(?:[ \t]*+(?:#[^\n]*+)?\n)*+["']?[\w-]++["']?[ \t]*+:\s)"""
+    r"""(.*?)\n(?:---|\.\.\.)[ \t]*+(?:\n|$)""",
     re.DOTALL,
 )
 _SEPARATOR_HINT = re.compile(r"sep=(.)\n", re.IGNORECASE)
-_SEPARATORS = "\t,;|"
+# The first never occurs, so it reads a file of one column. It wins if no other separates much.
+_SEPARATORS = "\x1f\t,;|"
 _SAMPLE_CHARS = 100_000
 
 
@@ -76,8 +80,10 @@ def _quotes_whole_cells(text: str) -> bool:
 def _regularity(sample: str, separator: str) -> tuple[int, int]:
     """How many of the first rows the separator cuts into the same number of cells, and that number."""
     rows = islice(filter(None, csv.reader(io.StringIO(sample), delimiter=separator, skipinitialspace=True)), 50)
-    widths = Counter(len(row) for row in rows if len(row) > 1)
-    return max(((count, width) for width, count in widths.items()), default=(0, separator == ","))
+    widths = Counter(map(len, rows))
+    if widths.pop(1, 0) >= 3 * widths.total():
+        return 0, 0
+    return max((count, width) for width, count in widths.items())
 
 
 def read_jsonl(text: str) -> list[Source]:

@@ -38,7 +38,9 @@ def read(name: str, data: bytes, encoding: str = "utf-8") -> list[Source]:
         limits.check_text(len(source.text))
     except InputError as error:
         raise InputError(f"{printable(name)}: {error}") from error
-    title = markup.one_line(source.title or "") or _opening_heading(source) or path.stem
+    # In a paged document with several top headings, the first names a chapter and not the whole.
+    chapters = suffix in (".pdf", ".docx") and "\n# " in source.text
+    title = markup.one_line(source.title or "") or (not chapters and _opening_heading(source)) or path.stem
     return [replace(source, text=printable(source.text), title=printable(title))]
 
 
