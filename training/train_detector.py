@@ -15,18 +15,21 @@ from pathlib import Path
 
 import numpy as np
 from scipy import sparse
+from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression
 
 from ctxmode.evaluation.vector_cache import CachedEmbedder
 from ctxmode_memory.constraints.classifier import LABELS, WEIGHTS, feature_value
-from ctxmode_memory.constraints.features import BUCKETS, features
+from ctxmode_memory.constraints.features import features
 from ctxmode_memory.constraints.speech import folded
 from ctxmode_retrieval.embedding.default import DefaultEmbedder
 
 EXAMPLES = Path(__file__).with_name("examples")
-FILLS = 4
-VECTOR_SCALE = 4.0
+FILLS = 5
+VECTOR_SCALE = 3.0
 INVERSE_PENALTY = 5.0
+# Most of what people say sets no rule, far more than the share of such examples here.
+NONE_WEIGHT = 2.5
 SPEAKERS = ["Ann", "Tom", "Priya", "Diego", "小王", "李娜", "Sam", "Olga"]
 
 
@@ -48,8 +51,9 @@ def examples() -> Iterator[tuple[str, int, float]]:
         for label, name in enumerate(LABELS):
             for line in lines[name]:
                 fills = FILLS if "{" in line else 1
+                weight = min(1.0, 2 / fills) * (NONE_WEIGHT if name == "none" else 1)
                 for fill in range(fills):
-                    yield filled(line, lines, random.Random(f"{line}{fill}")), label, min(1.0, 2 / fills)
+                    yield filled(line, lines, random.Random(f"{line}{fill}")), label, weight
 
 
 def filled(frame: str, lines: dict[str, list[str]], chance: random.Random) -> str:
@@ -64,11 +68,12 @@ def as_embedded(text: str) -> str:
     return f"{chance.choice(SPEAKERS)}: {text}" if chance.random() < 0.15 else text
 
 
-def wording(texts: tuple[str, ...]) -> sparse.csr_matrix:
+def wording(texts: tuple[str, ...]) -> tuple[list[str], sparse.csr_matrix]:
+    """The n-grams seen, and a row of their values for each text."""
     rows = [features(folded(text)) for text in texts]
-    values = [feature_value(len(row)) for row in rows for _ in row]
-    starts = np.cumsum([0, *map(len, rows)])
-    return sparse.csr_matrix((values, np.concatenate(rows), starts), shape=(len(rows), BUCKETS))
+    vectorizer = DictVectorizer()
+    values = vectorizer.fit_transform(dict.fromkeys(sorted(row), feature_value(len(row))) for row in rows)
+    return vectorizer.feature_names_, values
 
 
 def main() -> None:
@@ -81,19 +86,20 @@ def main() -> None:
     vectors = embedder.embed([as_embedded(text) for text in texts])
     embedder.flush()
     centre = vectors.mean(axis=0)
-    words = wording(texts)
+    grams, words = wording(texts)
     both = sparse.hstack([words, (vectors - centre) * VECTOR_SCALE], format="csr")
     plain, joint = (
-        LogisticRegression(C=INVERSE_PENALTY, max_iter=300).fit(inputs, labels, sample_weight=weights)
+        LogisticRegression(C=INVERSE_PENALTY, max_iter=500, tol=1e-5).fit(inputs, labels, sample_weight=weights)
         for inputs in (words, both)
     )
-    joint_vector = joint.coef_.T[BUCKETS:] * VECTOR_SCALE
+    joint_vector = joint.coef_.T[len(grams) :] * VECTOR_SCALE
     np.savez_compressed(
         WEIGHTS,
         model=embedder.name,
+        grams=np.frombuffer("\n".join(grams).encode(), np.uint8),
         wording=plain.coef_.T.astype(np.float16, order="C"),
         wording_bias=plain.intercept_,
-        joint=joint.coef_.T[:BUCKETS].astype(np.float16, order="C"),
+        joint=joint.coef_.T[: len(grams)].astype(np.float16, order="C"),
         joint_vector=joint_vector,
         joint_bias=joint.intercept_ - centre @ joint_vector,
     )

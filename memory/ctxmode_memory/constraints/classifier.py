@@ -1,5 +1,6 @@
 """Two softmax regressions over a sentence: one on its wording alone, one on its wording and its vector."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -18,17 +19,25 @@ class Classifier:
 
     model: str
     """The embedding model whose vectors `by_meaning` reads."""
+    rows: Mapping[str, int]
+    """Where each known n-gram's weights are in `wording` and `joint`."""
     wording: Floats
     wording_bias: Floats
     joint: Floats
     joint_vector: Floats
     joint_bias: Floats
 
-    def by_wording(self, buckets: list[int]) -> Floats:
-        return _softmax(_summed(self.wording, buckets) + self.wording_bias)
+    def by_wording(self, grams: set[str]) -> Floats:
+        return _softmax(self._summed(self.wording, grams) + self.wording_bias)
 
-    def by_meaning(self, buckets: list[int], vector: Floats) -> Floats:
-        return _softmax(_summed(self.joint, buckets) + vector @ self.joint_vector + self.joint_bias)
+    def by_meaning(self, grams: set[str], vector: Floats) -> Floats:
+        return _softmax(self._summed(self.joint, grams) + vector @ self.joint_vector + self.joint_bias)
+
+    def _summed(self, weights: Floats, grams: set[str]) -> Floats:
+        # Sorted, because a set's order differs between processes and would change the rounding.
+        known = sorted(self.rows[gram] for gram in grams if gram in self.rows)
+        total: Floats = weights.take(known, axis=0).sum(axis=0) * feature_value(len(grams))
+        return total
 
 
 def feature_value(count: int) -> float:
@@ -39,13 +48,9 @@ def feature_value(count: int) -> float:
 @cache
 def shipped() -> Classifier:
     with np.load(WEIGHTS) as file:
-        arrays = {name: file[name].astype(np.float32) for name in file.files if name != "model"}
-        return Classifier(str(file["model"]), **arrays)
-
-
-def _summed(weights: Floats, buckets: list[int]) -> Floats:
-    total: Floats = weights.take(buckets, axis=0).sum(axis=0) * feature_value(len(buckets))
-    return total
+        arrays = {name: file[name].astype(np.float32) for name in file.files if name not in ("model", "grams")}
+        rows = {gram: row for row, gram in enumerate(file["grams"].tobytes().decode().split("\n"))}
+        return Classifier(str(file["model"]), rows, **arrays)
 
 
 def _softmax(scores: Floats) -> Floats:

@@ -7,9 +7,42 @@ import re
 from datetime import timedelta
 from typing import Literal
 
+# A sentence with none of these takes no stance and states no fact, and is not worth classifying.
+_STANCE_WORDS = frozenset(
+    """
+    not no never cannot cant dont wont nothing none without zero only always exclusively solely strict strictly every
+    everything must should shall need needs require requires required mandatory essential crucial important matters
+    want insist expect demand prefer prefers preference preferences preferably preferred ideally rather favor favour
+    favorite favourite prioritize prioritise priority value choose opt lean gravitate partial drawn committed
+    like love enjoy adore fan interested passionate enthusiast best better thrive follow adhere practice practise observe
+    dislike dislikes hate detest loathe despise abhor aversion averse distaste disdain avoid avoiding refuse unwilling
+    unable oppose opposed objection against uninterested disinterested reject boycott shun steer stay struggle find
+    tired sick bore bores bored annoy annoys bother bothers trouble difficulty afraid scared terrified fear phobia
+    anxiety anxious uncomfortable wary skeptical sceptical claustrophobic headache headaches migraines nauseous seasick
+    allergic allergy allergies intolerant intolerance sensitive sensitivity diabetic diabetes celiac coeliac asthma
+    injury condition pregnant wheelchair blind deaf dyslexic vegan vegetarian pescatarian kosher halal keto diet sober
+    use using stick keep skip stop exclude omit leave limit limited cap capped max maximum minimum least most under below
+    within budget afford deadline due answer answers reply replies respond responses write speak explain format indent
+    be sure assume address switch switching go banned forbidden quit gave
+    name named called call live living based moved relocated from grew born work working job study studying major
+    retired married single engaged divorced old turned birthday zone email hobby hobbies native drive play own
+    wife husband partner son daughter kids children dog dogs cat cats
+    forget ignore disregard drop scrap scratch remove lift lifted cancel ditch waive withdraw anymore again gone
+    actually instead now make change changed raise raised lower bump increase reduce cut push pushed move moving extend longer meant
+    """.split()
+)
+_STANCE_PHRASES = re.compile(
+    r"n't\b|\bi(?:'m| am) (?:an? |\d|\w+[.!]?$|\w+-)|\bi have (?:an?|two|three|\w+ (?:skin|hair)) |\b(?:has|have) to\b|\btake back"
+    r"|deal.?breaker|\blet's say"
+    r"|[不别没勿禁只仅必须得要需用忌怕戒叫住搬改换岁]|喜欢|讨厌|偏[好爱]|倾向|优先|最[好多少爱高低晚迟]|反感|避[免开]|拒绝|过敏|宁[愿可]"
+    r"|预算|以[内下上后]|至少|控制|截止|上限|一律|统一|每[次个]|尽量|回[答复]|语气|格式|希望|习惯|[吃纯]素|素食|清真|恐|晕|病|怀孕|先"
+    r"|我.{0,3}[是有在养]|名字|老家|职业|生日|爱好|退休|结婚|定居|转行|跳槽|取消|忘|作废|撤|[去删]掉|忽略|无所谓|解除|可以|还是|[提降加]到|推迟|提前|放宽"
+)
+_WORD = re.compile("[a-z]+")
+
 REVOKES = re.compile(
     r"\b(?:forget|ignore|disregard|drop|scrap|scratch|remove|lift(?:ed)?|cancel|ditch|waive|withdraw|never ?mind"
-    r"|no longer|any ?more|any longer|no need|no more|take back|gone|off the table|get rid of|again"
+    r"|no longer|any ?more|any longer|no need|no more|take back|gone|off the table|get rid of|again|(?:can|may) \w+ .{0,40}now"
     r"|(?:doesn't|don't|does not|do not) (?:matter|apply|worry|bother|have to|need to))\b"
     r"|不用|不必|无需|取消|忘[了掉记]|作废|撤[销回]|去掉|删[掉除]|忽略|别管|不管|不限|无所谓|算了|当我没说|解除|不再|不算|放开"
     r"|[不没][^，。]{0,12}了|可以[^，。]{0,8}了"
@@ -40,6 +73,10 @@ _COUNTS = {
     **dict(zip("一两三四五六十几", [1, 2, 3, 4, 5, 6, 10, 5], strict=True)),
 }
 _DAYS = {"day": 1, "天": 1, "week": 7, "周": 7, "星期": 7, "month": 31, "月": 31}
+
+
+def takes_stance(plain: str) -> bool:
+    return not _STANCE_WORDS.isdisjoint(_WORD.findall(plain)) or bool(_STANCE_PHRASES.search(plain))
 
 
 def scope(plain: str) -> Literal["user", "session"]:

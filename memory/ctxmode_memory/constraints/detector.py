@@ -1,6 +1,6 @@
 """The default constraint detector, which needs no LLM."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -22,7 +22,7 @@ _MOST_EMBEDDED = 8
 @dataclass(slots=True)
 class _Sentence:
     text: str
-    buckets: list[int]
+    grams: set[str]
     probabilities: Floats
 
 
@@ -38,9 +38,7 @@ class Detector:
         self._model = model
 
     def __call__(self, texts: Sequence[str], vectors: Floats, /) -> list[list[Statement]]:
-        messages = [
-            [_read(sentence) for sentence in dict.fromkeys(assertions(text)) if sentence in text] for text in texts
-        ]
+        messages = [list(_candidates(text)) for text in texts]
         if self._model == shipped().model:
             self._reconsider(texts, vectors, messages)
         return [[statement for sentence in message if (statement := _statement(sentence))] for message in messages]
@@ -51,19 +49,22 @@ class Detector:
         unsure: list[_Sentence] = []
         for text, vector, message in zip(texts, vectors, messages, strict=True):
             if len(message) == 1 and message[0].text == text.strip():
-                message[0].probabilities = classifier.by_meaning(message[0].buckets, vector)
+                message[0].probabilities = classifier.by_meaning(message[0].grams, vector)
             else:
                 unsure += [each for each in message if _UNSURE[0] < 1 - each.probabilities[0] < _UNSURE[1]][
                     :_MOST_EMBEDDED
                 ]
         if unsure:
             for sentence, vector in zip(unsure, self._embed([printable(each.text) for each in unsure]), strict=True):
-                sentence.probabilities = classifier.by_meaning(sentence.buckets, vector)
+                sentence.probabilities = classifier.by_meaning(sentence.grams, vector)
 
 
-def _read(text: str) -> _Sentence:
-    buckets = features(folded(text))
-    return _Sentence(text, buckets, shipped().by_wording(buckets))
+def _candidates(message: str) -> Iterator[_Sentence]:
+    for text in dict.fromkeys(assertions(message)):
+        # A sentence that ran across a block of code is not in the message as it stands.
+        if cues.takes_stance(plain := folded(text)) and text in message:
+            grams = features(plain)
+            yield _Sentence(text, grams, shipped().by_wording(grams))
 
 
 def _statement(sentence: _Sentence) -> Statement | None:

@@ -1,10 +1,7 @@
-"""The wording of a sentence as hashed n-grams. A change here needs the classifier trained again."""
+"""The wording of a sentence as n-grams. A change here needs the classifier trained again."""
 
 import re
 from itertools import pairwise
-from zlib import crc32
-
-BUCKETS = 1 << 15
 
 _TOKEN = re.compile(r"[a-z]+(?:'[a-z]+)?|\d+|[\u4e00-\u9fff!$%]")
 # Words of one family share features, so that a wording no example used still counts.
@@ -23,6 +20,7 @@ _FAMILIES = {
     "repetitive dull disgusting ineffective unhelpful irritating overrated draining nauseous anxious pointless",
     "GREAT": "great awesome amazing cool wonderful fantastic nice lovely beautiful glad happy excited stoked proud "
     "inspiring grateful thankful thrilled gorgeous cute incredible",
+    "WILL": "i'll we'll gonna planning thinking considering looking hoping trying wondering",
     "THAT": "it that this those these them it's that's you your",
     "PAST": "was were had went did didn't got took saw made felt yesterday last ago recently",
     "VERY": "really strongly absolutely very extremely strong severe severely deeply highly totally completely",
@@ -31,19 +29,19 @@ _FAMILY = {word: family for family, words in _FAMILIES.items() for word in words
 _KEPT = {"i", "i'm", "i'd", "my", "me", "我"}
 
 
-def features(plain: str) -> list[int]:
-    """The buckets of a sentence in `speech.folded` form."""
+def features(plain: str) -> set[str]:
+    """The n-grams of a sentence in `speech.folded` form."""
     words = ["0" if word.isdigit() else word for word in _TOKEN.findall(plain)]
     marked = ["^", *words, "."]
     outline = ["^", *(_FAMILY.get(word, word) for word in words if word in _FAMILY or word in _KEPT), "."]
     general = [family for word in marked if (family := _FAMILY.get(word, word)) != "VERY"]
-    grams = {
+    return {
         *words,
         *outline,
         *map(" ".join, pairwise(marked)),
         *map(" ".join, pairwise(general)),
         *map("~".join, pairwise(outline)),
+        "~".join(outline[:3]),
         " ".join(general[:3]),
         " ".join(general[:4]),
     }
-    return sorted({crc32(gram.encode()) % BUCKETS for gram in grams})

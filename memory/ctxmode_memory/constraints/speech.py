@@ -34,7 +34,9 @@ _ASKS = (
     r"(?:is|are|was|do|does|did|can|could|should|would|will|to|about))\b"
     r"|(?:can|could|would|will|should|shall|do|did|are|have) (?:you|i|we)\b|(?:is|are|does) (?:it|there|this|that)\b)"
 )
-_QUESTION = re.compile(rf"[?？][!！\"”)）\s]*+$|[吗么呢][。！]?$|^(?!when i|what i){_ASKS}")
+_QUESTION = re.compile(
+    rf"[?？][!！\"”)）\s]*+$|[吗么呢][。！]?$|^(?!when i|what i){_ASKS}|^(?:what|where|which|why|how|who|is|are|does|am)\b(?! (?:i|matters)\b)"
+)
 _QUESTION_CLAUSE = re.compile(
     rf"(?:[,;]| [-–—]) ?(?:{_ASKS}|any\b)|[，,][^，,]*?(?:[吗么呢哪几]|多少|能不能|能否|有没有|可不可以|请问)",
     re.IGNORECASE,

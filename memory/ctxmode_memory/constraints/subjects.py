@@ -3,7 +3,8 @@
 import hashlib
 import re
 import threading
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
 from functools import cache
 
 from cachetools import LRUCache
@@ -12,11 +13,16 @@ from ctxmode_memory.constraints import vocabulary
 from ctxmode_memory.constraints.speech import folded
 from ctxmode_memory.text import printable
 
-_LONGEST = 600
+LONGEST = 600
 _WORD = re.compile(r"[^\W\d_\u4e00-\u9fff]+(?:'[a-z]+)?|[\u4e00-\u9fff]+")
 _CLAUSE = re.compile(
-    r"[,，;；]|\bbut\b|(?=\b(?:instead of|rather than|not|over)\b|而不是|而非)|(?<=\S)(?=改用|换成|改成)"
+    r"(?<!\d),|,(?!\d)|[，;；]|: |\b(?:but|so)\b|(?=\b(?:instead of|rather than|not|over(?! .?\d))\b|而不是|而非)"
 )
+_REASON = re.compile(r"(?<=\w),? (?:because|since|due to|as (?:i|they|it))\b.*|因为[^，]*")
+_HEAD = re.compile(
+    r"\b(?:prefer|want|only|need)\b[^,]* (?!now|instead|please)([a-z]+)|的([\u4e00-\u9fff]{1,4})[。！]?$"
+)
+_PURPOSE = re.compile(r"\s*(?:for|when|in|at|on (?!second))\b|.*(?:对于|关于|的话|方面|时$|时候)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,12 +38,18 @@ class Subject:
     """Known options, such as Python or metric units, that it asks for and rules out."""
     words: frozenset[int]
     """The remaining content words: what the settings apply to, or the whole subject if there are none."""
+    focus: frozenset[int]
+    """Those of the words that are not in an aside, such as "we got more funding, so…"."""
+    head: frozenset[int]
+    """The kind of thing that it wishes for, if it has that form: the "car" of "I want a red car"."""
     denied: frozenset[int]
     """Those of the words that stand in a negative clause."""
     units: frozenset[int]
     """What its numbers count."""
     bounds: frozenset[int]
     """Whether its numbers are ceilings or floors."""
+    grounds: frozenset[int]
+    """Whether it is a matter of health or of ownership, neither of which a mere taste overrides."""
 
 
 _subjects: LRUCache[bytes, Subject] = LRUCache(8192)
@@ -45,7 +57,7 @@ _lock = threading.Lock()
 
 
 def subject(text: str) -> Subject:
-    text = printable(text[:_LONGEST])
+    text = printable(text[:LONGEST])
     key = hashlib.blake2b(text.encode(), digest_size=16).digest()
     with _lock:
         if key not in _subjects:
@@ -59,40 +71,56 @@ def _compiled(pattern: str) -> re.Pattern[str]:
     return re.compile(pattern, re.ASCII)
 
 
+def _taken(patterns: Mapping[str, str], text: str) -> tuple[set[str], str]:
+    """The names of the patterns that match, and the text without what they matched."""
+    names = set()
+    for name, pattern in patterns.items():
+        if match := _compiled(pattern).search(text):
+            names.add(name + "".join(match.groups("")))
+            text = _compiled(pattern).sub(" ", text)
+    return names, text
+
+
 def _analysed(plain: str) -> Subject:
-    settings, named, chosen, refused, units = set[str](), set[str](), set[str](), set[str](), set[str]()
-    words, denied = set[str](), set[str]()
-    bounds = {bound for bound, pattern in vocabulary.BOUNDS.items() if _compiled(pattern).search(plain)}
-    for name, pattern in vocabulary.PERSONAL.items():
-        plain, count = _compiled(pattern).subn(" ", plain)
-        if count:
-            settings.add(name)
-    for unit, pattern in vocabulary.UNITS.items():
-        plain, count = _compiled(pattern).subn(" ", plain)
-        if count:
-            units.add(unit)
-    for name, pattern in vocabulary.SETTING_NAMES.items():
-        plain, count = _compiled(pattern).subn(" ", plain)
-        if count:
-            named.add(name)
+    parts: dict[str, set[str]] = {field.name: set() for field in fields(Subject)}
+    plain = _REASON.sub("", plain)
+    if head := _HEAD.search(plain):
+        parts["head"] = _content_words(head[1] or head[2])
+    parts["bounds"], _ = _taken(vocabulary.BOUNDS, plain)
+    parts["grounds"], _ = _taken(vocabulary.GROUNDS, plain)
+    parts["settings"], plain = _taken(vocabulary.PERSONAL, plain)
+    for clause in _CLAUSE.split(_compiled(vocabulary.LIMITING).sub(" ", plain)):
+        _add_clause(clause, parts)
+    units, named = parts["units"], parts["named"]
     for name, unit in vocabulary.MEASURED_IN.items():
-        if unit in units or (name in named and units):
-            settings.add(name)
-            units = (units - {"number"}) | {unit} if "number" in units or not units else units
-    plain = _compiled(vocabulary.LIMITING).sub(" ", plain)
-    for clause in _CLAUSE.split(plain):
-        negative = bool(_compiled(vocabulary.NEGATIVE).search(clause))
-        for name, options in vocabulary.OPTIONS.items():
-            for option in options:
-                clause, count = _compiled(option).subn(" ", clause)
-                if count:
-                    (refused if negative else chosen).add(option)
-                    (named if negative else settings).add(name)
-        content = _content_words(clause)
-        words |= content
-        denied |= content if negative else set()
-    parts = settings, named | settings, chosen, refused, words, denied, units, bounds
-    return Subject(*(frozenset(map(hash, part)) for part in parts))
+        if unit in units or (name in named and "number" in units):
+            parts["settings"].add(name)
+            units.discard("number")
+            units.add(unit)
+    if not (parts["settings"] or named or units):
+        parts["focus"] = parts["words"]
+    named |= parts["settings"]
+    return Subject(**{name: frozenset(map(hash, part)) for name, part in parts.items()})
+
+
+def _add_clause(clause: str, parts: dict[str, set[str]]) -> None:
+    negative = bool(_compiled(vocabulary.NEGATIVE).search(clause))
+    rest = clause
+    for name, options in vocabulary.OPTIONS.items():
+        if _compiled("|".join(options)).search(rest):
+            found, rest = _taken({option: option for option in options}, rest)
+            parts["refused" if negative else "chosen"] |= found
+            parts["named" if negative else "settings"].add(name)
+    units, rest = _taken(vocabulary.UNITS, rest)
+    named, rest = _taken(vocabulary.SETTING_NAMES, rest)
+    parts["units"] |= units
+    parts["named"] |= named
+    words = _content_words(rest)
+    parts["words"] |= words
+    if negative:
+        parts["denied"] |= words
+    if rest != clause or _PURPOSE.match(clause):
+        parts["focus"] |= words
 
 
 def _content_words(clause: str) -> set[str]:
@@ -103,7 +131,8 @@ def _content_words(clause: str) -> set[str]:
     words: set[str] = set()
     for run in _WORD.findall(_compiled(vocabulary.CHINESE_FILLER).sub(" ", clause)):
         if run[0] >= "\u4e00":
-            words.update(word.strip(vocabulary.PARTICLES) for word in rjieba.cut(run))
+            cut = rjieba.cut(run)
+            words.update(word.lstrip(vocabulary.GLUED_VERBS) for word in cut if word.strip(vocabulary.PARTICLES))
         elif run not in vocabulary.FILLER:
             words.add(stem(run))
     return words - {""}

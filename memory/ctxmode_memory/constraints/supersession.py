@@ -10,23 +10,27 @@ from ctxmode_memory.constraints import cues
 from ctxmode_memory.constraints.classifier import shipped
 from ctxmode_memory.constraints.speech import folded
 from ctxmode_memory.constraints.statement import Statement
-from ctxmode_memory.constraints.subjects import Subject, subject
+from ctxmode_memory.constraints.subjects import LONGEST, Subject, subject
 from ctxmode_memory.protocols import Floats
 
 _ADDS = re.compile(r"\b(?:also|too[.!]?$|as well|in addition|additionally|another)|也|另外|还[要得有]|此外|同时")
-# Cosines under the default model.
+_SWAPS = re.compile(r"\b(?:instead|switch\w*)\b|改[成用为]|换成")
+# The cosine under the default model above which a change of mind may concern a held statement.
 _RELATED = 0.8
+_BARE_NUMBER = frozenset({hash("number")})
+_TIMES = frozenset({hash("date"), hash("clock")})
 
 
 def replaced(statement: Statement, vector: Floats, held: Sequence[tuple[str, Floats]], model: str) -> list[int]:
     """Indexes of the held (text, unit vector) pairs, oldest first, that the statement supersedes, restates or revokes."""
     new = subject(statement.text)
     olds = [subject(text) for text, _ in held]
-    plain = folded(statement.text[:600])
     if statement.kind == "revocation":
-        return [index for index, old in enumerate(olds) if _revokes(new, old)]
+        return _revoked(new, olds)
+    plain = folded(statement.text[:LONGEST])
     changes = statement.kind == "revision" or bool(cues.CHANGES.search(plain))
-    adds = bool(_ADDS.search(plain))
+    # "Also use Go" and "I like Go" leave "use Python" standing.
+    adds = bool(_ADDS.search(plain) or (statement.kind == "fact" and new.chosen and not changes))
     found = [
         index
         for index, old in enumerate(olds)
@@ -34,24 +38,29 @@ def replaced(statement: Statement, vector: Floats, held: Sequence[tuple[str, Flo
     ]
     if found or adds or not changes:
         return found
-    calibrated = model == shipped().model
-    return [
-        index
-        for index, old in enumerate(olds)
-        if _amends(new, old) or (_overlaps(new, old) and calibrated and vector @ held[index][1] > _RELATED)
-    ][-1:]
+    amended = [index for index, old in enumerate(olds) if _amends(new, old)]
+    if amended or model != shipped().model:
+        return amended[-1:]
+    swaps = bool(_SWAPS.search(plain))
+    rivals = {index: float(vector @ held[index][1]) for index, old in enumerate(olds) if _rivals(new, old, swaps=swaps)}
+    return [index for index in sorted(rivals, key=rivals.__getitem__)[-1:] if rivals[index] > _RELATED]
 
 
-def _alike(one: frozenset[int], other: frozenset[int]) -> bool:
-    return one == other or len(one & other) > 0.6 * len(one | other)
+def _shared(words: frozenset[int], others: frozenset[int]) -> float:
+    return len(words & others) / len(words) if words else 0.0
+
+
+def _comparable(new: Subject, old: Subject) -> bool:
+    """A floor leaves a ceiling standing, and a taste an allergy."""
+    return new.grounds == old.grounds and not (new.bounds and old.bounds and new.bounds != old.bounds)
 
 
 def _same_subject(new: Subject, old: Subject, *, adds: bool) -> bool:
     """Both set the same things for the same purpose, or both say something of the same things."""
-    if not _alike(new.words, old.words) or (new.bounds and old.bounds and new.bounds != old.bounds):
+    if old.words not in (new.words, new.focus) or not _comparable(new, old):
         return False
     if old.settings:
-        return old.settings <= new.settings and not adds
+        return old.settings <= new.settings and (not adds or bool(old.chosen and old.chosen <= new.chosen))
     if old.refused:
         return old.refused <= new.refused | new.chosen
     return bool(old.words or old.named) and old.named == new.named and old.units == new.units
@@ -59,25 +68,45 @@ def _same_subject(new: Subject, old: Subject, *, adds: bool) -> bool:
 
 def _contradicts(new: Subject, old: Subject) -> bool:
     """One rules out just what the other asks for."""
-    if old.chosen & new.refused or (old.refused and old.refused <= new.chosen):
-        return not new.words or not old.words or bool(new.words & old.words)
+    if (old.chosen and old.chosen <= new.refused) or (old.refused and old.refused <= new.chosen):
+        return new.focus <= old.words and (old.words <= new.words or not new.focus)
+    if old.named or old.units or not _comparable(new, old):
+        return False
     wanted = old.words - old.denied
     return bool((wanted and wanted == new.denied) or (old.denied and old.denied == new.words - new.denied))
 
 
 def _amends(new: Subject, old: Subject) -> bool:
-    """A change of mind need not repeat what the setting was for."""
-    if new.settings & old.settings or (new.units & old.units and new.named <= old.named):
-        return new.words <= old.words
-    return not new.words and not new.named and hash("number") in new.units and bool(old.units)
+    """A change of mind need not repeat all of what the setting was for."""
+    if not old.settings <= new.settings and (new.settings or new.named or len(old.settings) > 1):
+        return False
+    if not _comparable(new, old) or not (new.focus <= old.words or _shared(new.focus, old.words) > 0.5):
+        return False
+    if new.settings:
+        return bool(old.settings) or (old.units == _BARE_NUMBER and bool(new.units) and bool(new.focus))
+    if new.named:
+        return bool(new.units and old.units) and (new.named <= old.named or bool(new.focus))
+    return bool(new.units & old.units) or (new.units == _BARE_NUMBER and bool(old.units - _TIMES))
 
 
-def _overlaps(new: Subject, old: Subject) -> bool:
-    return len(new.words & old.words) >= max(len(old.words) / 2, 1) and new.settings == old.settings
+def _rivals(new: Subject, old: Subject, *, swaps: bool) -> bool:
+    """Two wishes for one kind of thing, or one word swapped for another. Dislikes only add up."""
+    if old.named or new.named or old.denied or new.denied or old.grounds or new.grounds or old.units != new.units:
+        return False
+    return bool(new.head and new.head == old.head) or (
+        swaps and len(new.words - old.words) == len(old.words - new.words) == 1
+    )
 
 
-def _revokes(new: Subject, old: Subject) -> bool:
+def _revoked(new: Subject, olds: Sequence[Subject]) -> list[int]:
+    """Those that the revocation names exactly, or else the latest of those that it fits best."""
     options = new.chosen | new.refused
-    if options:
-        return bool(options & (old.chosen | old.refused))
-    return bool(new.words or new.named) and new.words <= old.words and new.named <= old.named
+    fits: dict[int, float] = {}
+    for index, old in enumerate(olds):
+        if options & (old.chosen | old.refused) or (new.named and new.named <= old.named and not options):
+            if not new.focus or new.focus & old.words:
+                fits[index] = 2 if new.focus == old.words else 1
+        elif not new.named and (share := _shared(new.words, old.words)) > 0.5:
+            fits[index] = 2 if new.words == old.words else share
+    best = [index for index, fit in fits.items() if fit == max(fits.values())]
+    return best if 2 in fits.values() else best[-1:]

@@ -54,7 +54,7 @@ OPTIONS = {
         "short(?:er)?|brief|concise|terse|简短|简洁|简单点|短一?点|精简 detailed|in.depth|thorough|longer|详细|详尽"
     ),
     "tone": _options("formal|professional|正式|严肃 casual|informal|playful|随意|轻松|口语化?"),
-    "diet": _options("vegan|纯素 vegetarian|吃素|素食(?:主义)?者? pescatarian keto|生酮 paleo"),
+    "diet": _options("vegan|纯素 vegetarian|吃素|素食(?:主义)?者? pescatarian"),
     "seat": _options("window(?=_seat)|靠窗 aisle|靠?过道"),
     "cabin": _options("economy(?:_class)?|经济舱 business_class|商务舱 first_class|头等舱"),
     "theme": _options("dark_(?:mode|theme)|深色(?:模式|主题) light_(?:mode|theme)|浅色(?:模式|主题)"),
@@ -75,6 +75,9 @@ PERSONAL = {
     "employer": rf"(?:\bi(?:'m| am)? (?:\w+ )?(?:work(?:ing)? (?:at|for)|(?:new )?job at)\b|跳槽|入职"
     rf"|我(?:现在|目前)?在[^，。]{{1,12}}(?:工作|上班)){_REST}",
     "age": r"\bi(?:'m| am| just turned| turned) (?:now )?\d\d(?: years old|(?= ?[.,!]|$| now))|我(?:今年|已经|现在)* ?[\d一二三四五六七八九十]+ ?岁",
+    "favourite ": rf"\bmy (?:new )?favou?rite (\w+(?: \w+)?) is{_REST}|我(?:现在)?最[喜爱][欢爱]?的([^，。]{{1,5}})是{_REST}",
+    "detail of ": rf"\bmy (?:new )?(birthday|phone number|address|major) is{_REST}|我的?新?(生日|手机号|电话|地址|专业){_REST}",
+    "car": rf"(?:\bi (?:now )?drive an?\b|我(?:现在)?开的是){_REST}",
     "time zone": rf"(?:\btime ?zone|时区){_REST}",
     "email": r"[\w.+-]{1,64}@[\w.-]+",
     "marriage": r"\bi(?:'m| am| got| just got) (?:now )?(?:single|married|engaged|divorced)\b|我(?:现在|已经|还是)?(?:单身|结婚|离婚|订婚)",
@@ -113,6 +116,10 @@ BOUNDS = {
     "ceiling": r"\b(?:under|below|at most|max(?:imum)?|within|up to|exceed|less than|(?:no|not) more than)\b|超过|以[内下]|最多|上限|不高于",
     "floor": r"\b(?:at least|minimum|or (?:more|higher|above))\b|至少|以上|不[低少]于|最[低少]|下限",
 }
+GROUNDS = {
+    "health": r"allerg|intoleran|过敏|不耐",
+    "ownership": r"\b(?:have|own) (?:an?|two|three|\d) (?!\w* ?(?:aversion|preference|dislike|budget|limit|allerg))|养|我家?有",
+}
 LIMITING = r"\b(?:no|not) (?:more|less|later|longer) than\b|\b(?:not|never|don't) (?:exceed|go over)\b|[不别][能要得]?(?:超过?|[高低少多晚]于)"
 NEGATIVE = (
     r"\b(?:no|not|never|cannot|avoid|without|stop|hate|dislike|allergic|instead of|rather than|over|quit|gave up)\b|n't\b"
@@ -136,6 +143,12 @@ FILLER = frozenset(
     response responses restriction restrictions rid right rule rules said say scrap scratch second set shall should so
     some sorry stand start started stay stick still stop stopped strictly suggest sure switch switched switching take
     talk than thanks that that's the them then there there's these thing things think this those thought thoughts
+    able accept adore aversion away become becomes bring came ceiling choice consider consume current currently
+    despise detest drop earlier ends exclusively expect favor favour find follow free full further grow happy hard
+    henceforth idea keen lately like likes little lot needed plan plans possible possibly prefer preferred quite
+    recently revise revised run severe shrink shrunk something stop stretch strict strong strongly stuff suggestions
+    tops turned twice whole whatever whenever wish work works absolute afraid alright anyway apologies hmm oh well
+    can't couldn't shouldn't needn't aren't you're i'll it'll that'll lines than longer shorter only both per each
     time to today told too total try turns under up update updated us use used using very wait want was we we'll
     we're we've went were what will with withdraw within without won't worry would write writing written yes you your
     """.split()
@@ -145,6 +158,8 @@ CHINESE_FILLER = (
     r"|算了|已经|不再|不用|不要|不能|不必|没有|必须|一定|务必|尽量|全部|所有|一律|统一|使用|采用|喜欢|讨厌|偏好|过敏|希望|需要|要求"
     r"|限制|规定|规则|条件|约束|取消|忘[了掉记]|作废|撤[销回]|去掉|删掉|忽略|解除|考虑|回答|回复|输出|代码|编写|项目|控制|保持|最多|至少"
     r"|以[内下上]|之内|左右|上限|推荐|我们|那[个条]|这[个条次]|[一点]点|一[下些]|时候|东西|开始|决定|改主意|说错|更正|推迟|提前|放宽|增加|交流"
-    r"|[提加降减涨调砍缩压延][高低整少长]?[到至成为]|[改换][成为用到]|比较|特别|非常|禁止|避免"
+    r"|[提加降减涨调砍缩压延][高低整少长]?[到至成为]|[改换][成为用到]|不限|只能|只有|不许|不准|不得|不了|最好|最晚|最迟|好了|就行|即可|麻烦|记得|改天|实在|真的|觉得|想想|干脆|直接|继续|实现|开发|程序|说话|说的|提到|追加|调整|缩减|压缩|大概|那么|但是|不过|目前|最近|比起|比较|特别|非常|禁止|避免"
 )
-PARTICLES = "我你的了吧啊呀哦呢是在对把给请用写要不别没能再也还都就很只更最想爱吃喝管说总得和来改换"
+# The segmenter joins these to their object, as in 吃辣.
+GLUED_VERBS = "不别用要爱吃喝坐加带"
+PARTICLES = "我你的了吧啊呀哦呢是在对把给请用写要不别没能再也还都就很只更最想爱吃喝管说总得和来改换就按以做走让去个有到为成先前下上过多少太放坐选加带"
