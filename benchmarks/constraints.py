@@ -101,18 +101,24 @@ class Bench:
                 if (pair in hits) != (pair["label"] == "replaces"):
                     print(f"    {pair['old']} -> {pair['new']}", outcome(self.detect([(pair["new"],) * 2])[0]))
 
-    def unrelated(self, name: str, texts: list[str]) -> None:
-        """Holds every statement against all those before it, none of which it should replace."""
-        held = list(zip(texts, self.embedder.embed(texts), strict=True))
+    def unrelated(self, topics: dict[str, list[dict[str, str]]]) -> None:
+        """Holds each of PrefEval's preferences against all those of the other topics, which should stay."""
+        texts = [(topic, item["preference"]) for topic, items in topics.items() for item in items]
+        held = [
+            (text, vector) for (_, text), vector in zip(texts, self.embedder.embed([t for _, t in texts]), strict=True)
+        ]
         lost = {
             index
-            for position, (text, vector) in enumerate(held)
-            for index in replaced(Statement(text), vector, held[:position], self.model)
+            for (topic, text), (_, vector) in zip(texts, held, strict=True)
+            for index in replaced(Statement(text), vector, held, self.model)
+            if texts[index][0] != topic
         }
-        print(f"{name} ({len(texts)}), all held at once: replaced {len(lost)}, {len(lost) / len(texts):.1%}")
+        print(f"PrefEval preferences replaced by one of another topic: {len(lost)}, {len(lost) / len(texts):.1%}")
 
     def speed(self, turns: list[Turn]) -> None:
         embedder = DefaultEmbedder()
+        embedder.embed(["Loading is not timed."])
+        self.detect(turns[:10])
         start = time.process_time()
         vectors = embedder.embed([embedded for _, embedded in turns])
         middle = time.process_time()
@@ -135,10 +141,10 @@ def main() -> None:
     bench = Bench(arguments.cache, arguments.wording_only, arguments.show)
     for name, turns in public_sets(arguments.data) if arguments.data else ():
         bench.detection(name, turns)
-        if name == "PrefEval preferences":
-            bench.unrelated(name, [text for text, _ in turns])
         if name == "LoCoMo" and arguments.speed:
             bench.speed(turns[:SAMPLE])
+    if arguments.data and (topics := read(arguments.data, "prefeval*.json")):
+        bench.unrelated(topics)
     for path in sorted(arguments.cases.glob("*.tsv")):
         rows = cases(path)
         for label in dict.fromkeys(row["label"] for row in rows):

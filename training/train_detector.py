@@ -29,7 +29,7 @@ FILLS = 5
 VECTOR_SCALE = 3.0
 INVERSE_PENALTY = 5.0
 # Most of what people say sets no rule, far more than the share of such examples here.
-NONE_WEIGHT = 2.5
+NONE_WEIGHT = 2.2
 SPEAKERS = ["Ann", "Tom", "Priya", "Diego", "小王", "李娜", "Sam", "Olga"]
 
 
@@ -45,15 +45,23 @@ def sections(language: Path) -> dict[str, list[str]]:
 
 
 def examples() -> Iterator[tuple[str, int, float]]:
-    """Each sentence, its label and its weight. The fillings of a frame weigh as much as two sentences."""
+    """Each sentence, its label and its weight. The uses of a line share its weight."""
     for language in sorted(EXAMPLES.iterdir()):
         lines = sections(language)
         for label, name in enumerate(LABELS):
             for line in lines[name]:
-                fills = FILLS if "{" in line else 1
-                weight = min(1.0, 2 / fills) * (NONE_WEIGHT if name == "none" else 1)
+                fills = FILLS if "{" in line else 2
+                weight = (2 if "{" in line else 1.5) / fills * (NONE_WEIGHT if name == "none" else 1)
                 for fill in range(fills):
-                    yield filled(line, lines, random.Random(f"{line}{fill}")), label, weight
+                    yield filled(varied(line, name, fill), lines, random.Random(f"{line}{fill}")), label, weight
+
+
+def varied(line: str, label: str, fill: int) -> str:
+    """Every other use of a line opens with words that change nothing, or with words that stress a rule."""
+    if fill % 2 == 0:
+        return line
+    stressed = label == "constraint" and random.Random(f"{fill}{line}").random() < 0.5
+    return f"{{{'stress' if stressed else 'opening'}}}{' ' * line.isascii()}{line}"
 
 
 def filled(frame: str, lines: dict[str, list[str]], chance: random.Random) -> str:

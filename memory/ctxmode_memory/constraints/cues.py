@@ -13,49 +13,58 @@ _STANCE_WORDS = frozenset(
     not no never cannot cant dont wont nothing none without zero only always exclusively solely strict strictly every
     everything must should shall need needs require requires required mandatory essential crucial important matters
     want insist expect demand prefer prefers preference preferences preferably preferred ideally rather favor favour
-    favorite favourite prioritize prioritise priority value choose opt lean gravitate partial drawn committed
-    like love enjoy adore fan interested passionate enthusiast best better thrive follow adhere practice practise observe
+    favorite favourite prioritize prioritise priority value choose opt lean gravitate partial drawn committed like
+    love enjoy adore fan interested passionate enthusiast best better thrive follow adhere practice practise observe
     dislike dislikes hate detest loathe despise abhor aversion averse distaste disdain avoid avoiding refuse unwilling
     unable oppose opposed objection against uninterested disinterested reject boycott shun steer stay struggle find
     tired sick bore bores bored annoy annoys bother bothers trouble difficulty afraid scared terrified fear phobia
-    anxiety anxious uncomfortable wary skeptical sceptical claustrophobic headache headaches migraines nauseous seasick
-    allergic allergy allergies intolerant intolerance sensitive sensitivity diabetic diabetes celiac coeliac asthma
-    injury condition pregnant wheelchair blind deaf dyslexic vegan vegetarian pescatarian kosher halal keto diet sober
-    use using stick keep skip stop exclude omit leave limit limited cap capped max maximum minimum least most under below
-    within budget afford deadline due answer answers reply replies respond responses write speak explain format indent
-    be sure assume address switch switching go banned forbidden quit gave
-    name named called call live living based moved relocated from grew born work working job study studying major
-    retired married single engaged divorced old turned birthday zone email hobby hobbies native drive play own
-    wife husband partner son daughter kids children dog dogs cat cats
-    forget ignore disregard drop scrap scratch remove lift lifted cancel ditch waive withdraw anymore again gone
-    actually instead now make change changed raise raised lower bump increase reduce cut push pushed move moving extend longer meant
-    """.split()
+    anxiety anxious uncomfortable wary skeptical sceptical claustrophobic headache headaches migraines nauseous
+    seasick allergic allergy allergies intolerant intolerance sensitive sensitivity diabetic diabetes celiac coeliac
+    asthma injury condition pregnant wheelchair blind deaf dyslexic vegan vegetarian pescatarian kosher halal keto
+    diet sober use using stick keep skip stop exclude omit leave limit limited cap capped max maximum minimum least
+    most under below within budget afford deadline due answer answers reply replies respond responses write speak
+    explain format indent be sure assume address switch switching go banned forbidden quit gave name named called call
+    live living based moved relocated from grew born work working job study studying major retired married single
+    engaged divorced old turned birthday zone email hobby hobbies native drive play own wife husband partner son
+    daughter kids children dog dogs cat cats forget ignore disregard drop scrap scratch remove lift lifted cancel
+    ditch waive withdraw anymore again gone actually instead now make change changed raise raised lower bump increase
+    reduce cut push pushed move moving extend longer switched set can meant
+    """.split()  # noqa: SIM905
 )
 _STANCE_PHRASES = re.compile(
-    r"n't\b|\bi(?:'m| am) (?:an? |\d|\w+[.!]?$|\w+-)|\bi have (?:an?|two|three|\w+ (?:skin|hair)) |\b(?:has|have) to\b|\btake back"
+    r"n't\b|\bi(?:'m| am) (?:an? |\d|\w+[.!]?$|\w+-)|\bi have (?:an?|two|three|\w+ (?:skin|hair)) |\b(?:has"
+    r"|have) to\b|\btake back"
     r"|deal.?breaker|\blet's say"
-    r"|[不别没勿禁只仅必须得要需用忌怕戒叫住搬改换岁]|喜欢|讨厌|偏[好爱]|倾向|优先|最[好多少爱高低晚迟]|反感|避[免开]|拒绝|过敏|宁[愿可]"
-    r"|预算|以[内下上后]|至少|控制|截止|上限|一律|统一|每[次个]|尽量|回[答复]|语气|格式|希望|习惯|[吃纯]素|素食|清真|恐|晕|病|怀孕|先"
-    r"|我.{0,3}[是有在养]|名字|老家|职业|生日|爱好|退休|结婚|定居|转行|跳槽|取消|忘|作废|撤|[去删]掉|忽略|无所谓|解除|可以|还是|[提降加]到|推迟|提前|放宽"
+    r"|[不别没勿禁只仅必须得要需用忌怕戒叫住搬改换岁]|喜欢|讨厌|偏[好爱]|倾向|优先|最[好多少爱高低晚迟]|反感"
+    r"|避[免开]|拒绝|过敏|宁[愿可]"
+    r"|预算|以[内下上后]|至少|控制|截止|上限|一律|统一|每[次个]|尽量|回[答复]|语气|格式|希望|习惯|[吃纯]素"
+    r"|素食|清真|恐|晕|病|怀孕|先"
+    r"|我.{0,3}[是有在养]|名字|老家|职业|生日|爱好|退休|结婚|定居|转行|跳槽|取消|忘|作废|撤|[去删]掉|忽略"
+    r"|无所谓|解除|可以|还是|[提降加]到|推迟|提前|放宽|现在|就[好行]|写成"
 )
 _WORD = re.compile("[a-z]+")
 
 REVOKES = re.compile(
     r"\b(?:forget|ignore|disregard|drop|scrap|scratch|remove|lift(?:ed)?|cancel|ditch|waive|withdraw|never ?mind"
-    r"|no longer|any ?more|any longer|no need|no more|take back|gone|off the table|get rid of|again|(?:can|may) \w+ .{0,40}now"
+    r"|no longer|any ?more|any longer|no need|no more|take back|gone|off the table|get rid of|again|(?:can"
+    r"|may) \w+ .{0,40}now"
     r"|(?:doesn't|don't|does not|do not) (?:matter|apply|worry|bother|have to|need to))\b"
-    r"|不用|不必|无需|取消|忘[了掉记]|作废|撤[销回]|去掉|删[掉除]|忽略|别管|不管|不限|无所谓|算了|当我没说|解除|不再|不算|放开"
+    r"|不用|不必|无需|取消|忘[了掉记]|作废|撤[销回]|去掉|删[掉除]|忽略|别管|不管|不限|无所谓|算了|当我没说"
+    r"|解除|不再|不算|放开"
     r"|[不没][^，。]{0,12}了|可以[^，。]{0,8}了"
 )
 CHANGES = re.compile(
-    r"\b(?:actually|instead|now(?<!for now)|nowadays|these days|any ?more|no longer|after all|second thoughts?|correction"
+    r"\b(?:actually|instead|now(?<!for now)|nowadays|these days|any ?more|no longer|after all"
+    r"|second thoughts?|correction"
     r"|switch\w*|chang\w+|mov(?:e|ed|ing)|rais\w+|lower\w*|bump\w*|increas\w+|decreas\w+|reduc\w+|cut|push\w*"
     r"|extend\w*|updat\w+|make (?:it|that)|scratch that|i meant?|(?:up|down) to|let's (?:say|do|go)|go with|new)\b"
-    r"|改|换|还是|现在|其实|算了|不再|搬|推迟|提前|延[期长]|更正|说错|[提加降减涨调砍缩][高低整少]?[到至成为]|增加|放宽|压到"
+    r"|改|换|还是|现在|其实|算了|不再|搬|推迟|提前|延[期长]|更正|说错"
+    r"|[提加降减涨调砍缩][高低整少]?[到至成为]|增加|放宽|压到"
 )
 
 _SESSION = re.compile(
-    r"\b(?:(?:in|for|during|throughout|of) this (?:chat|conversation|session|thread|task)|for now|this time|for the moment)\b"
+    r"\b(?:(?:in|for|during|throughout|of) this (?:chat|conversation|session|thread|task)|for now|this time"
+    r"|for the moment)\b"
     r"|这次|本次|这回|这一?轮|本轮|暂时|(?:这个|这段|当前)(?:对话|会话|聊天)"
 )
 _PERIODS = {

@@ -18,7 +18,8 @@ _HANDOVER = re.compile(
     r"\b(?:translate|proofread|rewrite|rephrase|paraphrase|summari[sz]e|correct|edit|polish|review|reply to|classify"
     r"|wrote|writes|said|says|reads|sent me|e-?mail|transcript|excerpt|passage|lyrics|article|essay|letter|text)\b"
     r"[^:\n.!?]{0,60}:(?!\d|//)"
-    r"|(?:翻译|润色|改写|校对|总结|概括|邮件|原文|文章|这段|这句|歌词|写道|写着|[^\n我来]说|留言|评论)[^：:\n。！？]{0,20}[：:](?!\d|//)",
+    r"|(?:翻译|润色|改写|校对|总结|概括|邮件|原文|文章|这段|这句|歌词|写道|写着|[^\n我来]说|留言"
+    r"|评论)[^：:\n。！？]{0,20}[：:](?!\d|//)",
     re.IGNORECASE,
 )
 _QUOTATION = re.compile(r'"[^"]{0,1500}"|“[^“”]{0,1500}”|「[^「」]{0,1500}」|(?<!\w)[\'‘][^\n‘]{0,300}?[\'’](?!\w)')
@@ -27,7 +28,8 @@ _REPORTED = re.compile(
     r"\b(?:he|she|they|someone|people|(?:my|the|our|his|her|a) (?!doctor|dentist|vet|physio)\w+) "
     r"(?:\w+ )?(?:said|says|wrote|writes|told (?:me|us)|claims?|asked)\b|^according to\b"
     r"|^(?:(?:what )?if i (?:were|was|had)|suppose|imagine|pretend|let's say)\b"
-    r"|(?:他们?|她们?|有人|朋友|同事|网上|书上|别人|妈妈?|爸爸?)(?:[跟对和]我|总是?|常|都|曾经?)?(?:说|告诉我)|^(?:据说|听说|假如|假设)"
+    r"|(?:他们?|她们?|有人|朋友|同事|网上|书上|别人|妈妈?|爸爸?)(?:[跟对和]我|总是?|常|都|曾经?)?(?:说"
+    r"|告诉我)|^(?:据说|听说|假如|假设)"
 )
 _ASKS = (
     r"(?:(?:so|and|but) )?(?:(?:what|which|where|when|who|why|how)(?:'s| (?:\w+ ){0,2}?"
@@ -35,7 +37,8 @@ _ASKS = (
     r"|(?:can|could|would|will|should|shall|do|did|are|have) (?:you|i|we)\b|(?:is|are|does) (?:it|there|this|that)\b)"
 )
 _QUESTION = re.compile(
-    rf"[?？][!！\"”)）\s]*+$|[吗么呢][。！]?$|^(?!when i|what i){_ASKS}|^(?:what|where|which|why|how|who|is|are|does|am)\b(?! (?:i|matters)\b)"
+    rf"[?？][!！\"”)）\s]*+$|[吗么呢][。！]?$|^(?!when i|what i){_ASKS}|^(?:what|where|which|why|how|who|is"
+    r"|are|does|am)\b(?! (?:i|matters)\b)"
 )
 _QUESTION_CLAUSE = re.compile(
     rf"(?:[,;]| [-–—]) ?(?:{_ASKS}|any\b)|[，,][^，,]*?(?:[吗么呢哪几]|多少|能不能|能否|有没有|可不可以|请问)",
@@ -59,8 +62,9 @@ def assertions(message: str) -> Iterator[str]:
                 continue
             if not _QUESTION.search(plain):
                 yield sentence
-            elif (clause := _QUESTION_CLAUSE.search(sentence)) and (lead := sentence[: clause.start()].strip()):
-                if not _QUESTION.search(folded(lead)):
+            elif clause := _QUESTION_CLAUSE.search(sentence):
+                lead = sentence[: clause.start()].strip()
+                if lead and not _QUESTION.search(folded(lead)):
                     yield lead
 
 

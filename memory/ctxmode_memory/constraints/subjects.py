@@ -17,17 +17,36 @@ LONGEST = 600
 _WORD = re.compile(r"[^\W\d_\u4e00-\u9fff]+(?:'[a-z]+)?|[\u4e00-\u9fff]+")
 _CLAUSE = re.compile(
     r"(?<!\d),|,(?!\d)|[，;；]|: |\b(?:but|so)\b|(?=\b(?:instead of|rather than|not|over(?! .?\d))\b|而不是|而非)"
+    r"| and (?=(?:i |will |do )?(?:don't|won't|can't|not|never|avoid|refuse|dislike|hate|prefer|only|use)\b)"
 )
 _REASON = re.compile(r"(?<=\w),? (?:because|since|due to|as (?:i|they|it))\b.*|因为[^，]*")
 _HEAD = re.compile(
-    r"\b(?:prefer|want|only|need)\b[^,]* (?!now|instead|please)([a-z]+)|的([\u4e00-\u9fff]{1,4})[。！]?$"
+    r"\b(?:prefer|want|only|need)\b[^,]*? ([a-z]+)(?= (?:now|instead|please|these|with|near|in|for|that"
+    r"|from)\b|[,.!]|$)"
+    r"|的([\u4e00-\u9fff]{1,4})[。！]?$"
 )
+_AMOUNT = re.compile(
+    r"(\d[\d,]*+|[一二两三四五六七八九]|(?=十))(?:\.\d+)? ?(k\b|thousand|grand|million|[十百千]?万|[十百千])?"
+)
+_ZEROS = {
+    "k": 3,
+    "thousand": 3,
+    "grand": 3,
+    "million": 6,
+    "十": 1,
+    "百": 2,
+    "千": 3,
+    "万": 4,
+    "十万": 5,
+    "百万": 6,
+    "千万": 7,
+}
 _PURPOSE = re.compile(r"\s*(?:for|when|in|at|on (?!second))\b|.*(?:对于|关于|的话|方面|时$|时候)")
 
 
 @dataclass(frozen=True, slots=True)
 class Subject:
-    """All members are hashes."""
+    """The sets hold hashes."""
 
     settings: frozenset[int]
     """Things with one value at a time that the statement sets: a budget, a home, a programming language."""
@@ -50,6 +69,8 @@ class Subject:
     """Whether its numbers are ceilings or floors."""
     grounds: frozenset[int]
     """Whether it is a matter of health or of ownership, neither of which a mere taste overrides."""
+    digits: int
+    """The order of magnitude of its largest number."""
 
 
 _subjects: LRUCache[bytes, Subject] = LRUCache(8192)
@@ -82,12 +103,12 @@ def _taken(patterns: Mapping[str, str], text: str) -> tuple[set[str], str]:
 
 
 def _analysed(plain: str) -> Subject:
-    parts: dict[str, set[str]] = {field.name: set() for field in fields(Subject)}
+    parts: dict[str, set[str]] = {field.name: set() for field in fields(Subject) if field.name != "digits"}
+    parts["grounds"], _ = _taken(vocabulary.GROUNDS, plain)
     plain = _REASON.sub("", plain)
     if head := _HEAD.search(plain):
         parts["head"] = _content_words(head[1] or head[2])
     parts["bounds"], _ = _taken(vocabulary.BOUNDS, plain)
-    parts["grounds"], _ = _taken(vocabulary.GROUNDS, plain)
     parts["settings"], plain = _taken(vocabulary.PERSONAL, plain)
     for clause in _CLAUSE.split(_compiled(vocabulary.LIMITING).sub(" ", plain)):
         _add_clause(clause, parts)
@@ -100,7 +121,8 @@ def _analysed(plain: str) -> Subject:
     if not (parts["settings"] or named or units):
         parts["focus"] = parts["words"]
     named |= parts["settings"]
-    return Subject(**{name: frozenset(map(hash, part)) for name, part in parts.items()})
+    amounts = (len(figure.replace(",", "")) + _ZEROS.get(scale, 0) for figure, scale in _AMOUNT.findall(plain))
+    return Subject(digits=max(amounts, default=0), **{name: frozenset(map(hash, part)) for name, part in parts.items()})
 
 
 def _add_clause(clause: str, parts: dict[str, set[str]]) -> None:
@@ -131,8 +153,10 @@ def _content_words(clause: str) -> set[str]:
     words: set[str] = set()
     for run in _WORD.findall(_compiled(vocabulary.CHINESE_FILLER).sub(" ", clause)):
         if run[0] >= "\u4e00":
-            cut = rjieba.cut(run)
-            words.update(word.lstrip(vocabulary.GLUED_VERBS) for word in cut if word.strip(vocabulary.PARTICLES))
+            cut = [word if word.strip(vocabulary.PARTICLES) else " " for word in rjieba.cut(run)]
+            # A word that the segmenter does not know falls apart in some contexts and not in others.
+            joined = "".join(word if len(word) == 1 else f" {word} " for word in cut)
+            words.update(word.lstrip(vocabulary.GLUED_VERBS) for word in joined.split())
         elif run not in vocabulary.FILLER:
             words.add(stem(run))
     return words - {""}

@@ -22,7 +22,7 @@ _TIMES = frozenset({hash("date"), hash("clock")})
 
 
 def replaced(statement: Statement, vector: Floats, held: Sequence[tuple[str, Floats]], model: str) -> list[int]:
-    """Indexes of the held (text, unit vector) pairs, oldest first, that the statement supersedes, restates or revokes."""
+    """Indexes of the held (text, unit vector) pairs, oldest first, that it supersedes, restates or revokes."""
     new = subject(statement.text)
     olds = [subject(text) for text, _ in held]
     if statement.kind == "revocation":
@@ -69,7 +69,7 @@ def _same_subject(new: Subject, old: Subject, *, adds: bool) -> bool:
 def _contradicts(new: Subject, old: Subject) -> bool:
     """One rules out just what the other asks for."""
     if (old.chosen and old.chosen <= new.refused) or (old.refused and old.refused <= new.chosen):
-        return new.focus <= old.words and (old.words <= new.words or not new.focus)
+        return new.focus <= old.words and (old.words <= new.words or (not new.words and len(old.words) == 1))
     if old.named or old.units or not _comparable(new, old):
         return False
     wanted = old.words - old.denied
@@ -82,6 +82,9 @@ def _amends(new: Subject, old: Subject) -> bool:
         return False
     if not _comparable(new, old) or not (new.focus <= old.words or _shared(new.focus, old.words) > 0.5):
         return False
+    # With nothing else to go by, "make it 3" is not about a budget of 50,000.
+    if new.units == _BARE_NUMBER and not (new.focus or new.named):
+        return bool(old.units - _TIMES) and abs(new.digits - old.digits) <= 1
     if new.settings:
         return bool(old.settings) or (old.units == _BARE_NUMBER and bool(new.units) and bool(new.focus))
     if new.named:

@@ -11,7 +11,8 @@ def _options(names: str) -> list[str]:
 
 OPTIONS = {
     "programming language": _options(
-        r"python(?:_?[\d.]+)? golang|(?<!to_)go(?!_(?:to|with|for|out|on|over|above|back|by|[a-z]+ing))|(?<=ch_to_)go rust "
+        r"python(?:_?[\d.]+)? golang|(?<!to_)go(?!_(?:to|with|for|out|on|over|above|back|by|[a-z]+ing))"
+        r"|(?<=ch_to_)go rust "
         r"javascript|js typescript|ts java c\+\+|cpp c# ruby php kotlin (?<!taylor_)swift scala perl haskell elixir "
         r"lua matlab julia dart (?<=in_)c|(?<=use_)c|c_?语言 (?<=in_)r|(?<=use_)r|r_?语言"
     ),
@@ -54,10 +55,14 @@ OPTIONS = {
         "short(?:er)?|brief|concise|terse|简短|简洁|简单点|短一?点|精简 detailed|in.depth|thorough|longer|详细|详尽"
     ),
     "tone": _options("formal|professional|正式|严肃 casual|informal|playful|随意|轻松|口语化?"),
-    "diet": _options("vegan|纯素 vegetarian|吃素|素食(?:主义)?者? pescatarian"),
+    "diet": _options(
+        r"(?:(?<='m_)|(?<=am_)|(?<=m_a_)|(?<=not_))vegan|vegan(?=_diet|_now|[.!]?$)|纯素 "
+        r"vegetarian(?!_(?:option|dish|restaurant))|吃素|素食(?:主义)?者? pescatarian"
+    ),
     "seat": _options("window(?=_seat)|靠窗 aisle|靠?过道"),
     "cabin": _options("economy(?:_class)?|经济舱 business_class|商务舱 first_class|头等舱"),
     "theme": _options("dark_(?:mode|theme)|深色(?:模式|主题) light_(?:mode|theme)|浅色(?:模式|主题)"),
+    "days": _options("weekends?|周末 weekdays?|工作日"),
     "gearbox": _options("automatic|自动挡 manual|手动挡"),
     "transport": _options("by_train|take_the_train|[坐乘](?:高铁|火车) by_plane|by_air|[坐乘]飞机 by_car|自驾 by_bus"),
 }
@@ -66,21 +71,28 @@ _REST = r"[^,，;；。!！]*?(?=[,，;；。!！]| and | but |$)"
 # Each takes its value with it, since any word can be a name, a town or a job.
 PERSONAL = {
     "name": rf"(?:\bmy name(?: is|'s)|\bcall me(?! (?:at|after|before|on|when)\b)|\bi go by|\baddress me as"
-    rf"|我的?名字[是叫]|我叫|叫我|称呼我){_REST}",
-    "home": rf"(?:\b(?:i|we)(?:'m|'ve|'re| am| have)? (?:\w+ )?(?:live in|living in|based in|(?:moved|relocated)(?: \w+){{0,3}} to)\b"
-    rf"|我们?家?(?:现在|目前|已经|最近|刚刚?|上个?[月周])*(?:住在?|搬家?[到去来]|定居)(?!酒店|宾馆|民宿)){_REST}",
+    rf"|我的?名字[是叫]|我叫|叫我|现在叫|改名了?|称呼我){_REST}",
+    "home": (r"(?:\b(?:i|we)(?:'m|'ve|'re| am| have)? (?:\w+ )?(?:live in|living in|based in|(?:moved"
+rf"|relocated)(?: \w+){{0,3}} to)\b")
+    r"|我们?家?(?:现在|目前|已经|最近|刚刚?|上个?[月周])*(?:住在?|(?<=家)在|搬家?[到去来]|定居)(?!酒店|宾馆"
+    rf"|民宿)){_REST}",
     "job": rf"(?:\bi(?:'m| am)? (?:\w+ )?work(?:ing)? as|\bmy (?:new )?job is|\bi(?:'m| am) (?:now )?an? (?:\w+ )?"
-    r"(?:teacher|nurse|doctor|engineer|developer|designer|lawyer|student|manager|accountant|chef|analyst|scientist)"
+    r"(?:teacher|nurse|doctor|engineer|developer|designer|lawyer|student|manager|accountant|chef|analyst|scientist"
+    r"|paramedic|pharmacist|architect|programmer|writer|consultant|researcher|professor|electrician|dentist)"
     rf"|我的(?:职业|工作)是|转行|我(?:现在)?是(?:一?[名个位])?\S{{0,4}}(?:师|医生|护士|程序员|学生|经理|会计)){_REST}",
     "employer": rf"(?:\bi(?:'m| am)? (?:\w+ )?(?:work(?:ing)? (?:at|for)|(?:new )?job at)\b|跳槽|入职"
     rf"|我(?:现在|目前)?在[^，。]{{1,12}}(?:工作|上班)){_REST}",
-    "age": r"\bi(?:'m| am| just turned| turned) (?:now )?\d\d(?: years old|(?= ?[.,!]|$| now))|我(?:今年|已经|现在)* ?[\d一二三四五六七八九十]+ ?岁",
-    "favourite ": rf"\bmy (?:new )?favou?rite (\w+(?: \w+)?) is{_REST}|我(?:现在)?最[喜爱][欢爱]?的([^，。]{{1,5}})是{_REST}",
-    "detail of ": rf"\bmy (?:new )?(birthday|phone number|address|major) is{_REST}|我的?新?(生日|手机号|电话|地址|专业){_REST}",
+    "age": (r"\bi(?:'m| am| just turned| turned) (?:now )?\d\d(?: years old|(?= ?[.,!]|$| now))|我(?:今年|已经"
+r"|现在)* ?[\d一二三四五六七八九十]+ ?岁"),
+    "favourite ": (rf"\bmy (?:new )?favou?rite (\w+(?: \w+)?) is{_REST}"
+rf"|我(?:现在)?最[喜爱][欢爱]?的([^，。]{{1,5}})是{_REST}"),
+    "detail of ": (rf"\bmy (?:new )?(birthday|phone number|address|major) is{_REST}|我的?新?(生日|手机号|电话|地址"
+rf"|专业){_REST}"),
     "car": rf"(?:\bi (?:now )?drive an?\b|我(?:现在)?开的是){_REST}",
     "time zone": rf"(?:\btime ?zone|时区){_REST}",
     "email": r"[\w.+-]{1,64}@[\w.-]+",
-    "marriage": r"\bi(?:'m| am| got| just got) (?:now )?(?:single|married|engaged|divorced)\b|我(?:现在|已经|还是)?(?:单身|结婚|离婚|订婚)",
+    "marriage": (r"\bi(?:'m| am| got| just got) (?:now )?(?:single|married|engaged|divorced)\b|我(?:现在|已经"
+r"|还是)?(?:单身|结婚|离婚|订婚)"),
 }
 
 _DIGITS = (
@@ -90,19 +102,24 @@ _DIGITS = (
 _NUMBER = rf"(?:{_DIGITS}|[一二两三四五六七八九十百千万]++)"
 _MONTH = r"(?:january|february|march|april|june|july|august|september|october|november|december|may(?= \d))"
 UNITS = {
-    "date": rf"\b{_MONTH}(?: \d+(?:st|nd|rd|th)?)?|\b\d+(?:st|nd|rd|th)\b|\b(?:mon|tues|wednes|thurs|fri|satur|sun)day\b"
-    rf"|{_NUMBER} ?月(?: ?{_NUMBER} ?[日号]|[底初])?|{_NUMBER} ?号|下?(?:周|星期)[一二三四五六日天]|下?个?月底|\btomorrow\b|明天",
+    "date": (rf"\b{_MONTH}(?: \d+(?:st|nd|rd|th)?)?|\b\d+(?:st|nd|rd|th)\b|\b(?:mon|tues|wednes|thurs|fri|satur"
+r"|sun)day\b")
+    rf"|{_NUMBER} ?月(?: ?{_NUMBER} ?[日号]|[底初])?|{_NUMBER} ?号|下?(?:周|星期)[一二三四五六日天]"
+    r"|下?个?月底|\btomorrow\b|明天",
     "clock": rf"\d+(?::\d\d)? ?[ap]m\b|\d+:\d\d|\bnoon\b|(?:[上下]午|[早晚]上)?(?!一点){_NUMBER} ?点半?",
     "money": rf"[$€£¥￥] ?{_NUMBER}|{_NUMBER} ?(?:dollars?|euros?|pounds|bucks|usd|eur|yuan|rmb|grand|块钱?|[美欧]?元)",
     "length": rf"{_NUMBER} ?(?:words?|characters|sentences?|pages?|个?字|句话?|页)",
-    "duration": rf"{_NUMBER}[ -]?(?:minutes?|mins?|hours?|days?|weeks?|months?|nights|seconds?|ms\b|分钟|个?小时|天|周|个月|毫?秒)",
+    "duration": (rf"{_NUMBER}[ -]?(?:minutes?|mins?|hours?|days?|weeks?|months?|nights|seconds?|ms\b|分钟|个?小时|天|周"
+r"|个月|毫?秒)"),
     "people": rf"{_NUMBER} ?(?:people|persons|guests|个?人|位)",
-    "number": rf"{_DIGITS}|[一二两三四五六七八九十]+[十百千万][一二两三四五六七八九十百千万]*|[二两三四五六七八九十](?=[个条种星层次])",
+    "number": (rf"{_DIGITS}|[一二两三四五六七八九十]+[十百千万][一二两三四五六七八九十百千万]*"
+r"|[二两三四五六七八九十](?=[个条种星层次])"),
 }
 # The settings whose value is a number, and what it counts.
 MEASURED_IN = {"budget": "money", "detail": "length"}
 SETTING_NAMES = {
-    "budget": r"\b(?:budget|spend(?:ing)?|price[sd]?|costs?|afford|pay|money)\b|预算|价格|价位|花费|费用|经费|花(?= )|钱",
+    "budget": (r"\b(?:budget|spend(?:ing)?|price[sd]?|costs?|afford|pay|money)\b|预算|价格|价位|花费|费用|经费|花(?= )"
+r"|钱"),
     "deadline": r"\b(?:deadline|due(?! to)|delivered|finished|done|ready)\b|截止(?:日期|时间)?|期限|交付|完成",
     "detail": r"\b(?:word (?:limit|count)|length)\b|字数|篇幅|长度",
     "tone": r"\btone\b|语气",
@@ -113,53 +130,63 @@ SETTING_NAMES = {
     "language": r"\blanguage\b|(?<![cr] )(?<![cr])语言",
 }
 BOUNDS = {
-    "ceiling": r"\b(?:under|below|at most|max(?:imum)?|within|up to|exceed|less than|(?:no|not) more than)\b|超过|以[内下]|最多|上限|不高于",
+    "ceiling": (r"\b(?:under|below|at most|max(?:imum)?|within|up to|exceed|less than|(?:no|not) more than)\b|超过"
+r"|以[内下]|最多|上限|不高于"),
     "floor": r"\b(?:at least|minimum|or (?:more|higher|above))\b|至少|以上|不[低少]于|最[低少]|下限",
 }
 GROUNDS = {
     "health": r"allerg|intoleran|过敏|不耐",
-    "ownership": r"\b(?:have|own) (?:an?|two|three|\d) (?!\w* ?(?:aversion|preference|dislike|budget|limit|allerg))|养|我家?有",
+    "ownership": (r"\b(?:have|own) (?:an?|two|three|\d) (?!\w* ?(?:aversion|preference|dislike|budget|limit|allerg))|养"
+r"|我家?有"),
 }
-LIMITING = r"\b(?:no|not) (?:more|less|later|longer) than\b|\b(?:not|never|don't) (?:exceed|go over)\b|[不别][能要得]?(?:超过?|[高低少多晚]于)"
+LIMITING = (r"\b(?:no|not) (?:more|less|later|longer) than\b|\b(?:not|never|don't) (?:exceed|go over)\b"
+r"|[不别][能要得]?(?:超过?|[高低少多晚]于)")
 NEGATIVE = (
-    r"\b(?:no|not|never|cannot|avoid|without|stop|hate|dislike|allergic|instead of|rather than|over|quit|gave up)\b|n't\b"
+    r"\b(?:no|not|never|cannot|avoid|without|stop|hate|dislike|allergic|instead of|rather than|over|quit"
+    r"|gave up)\b|n't\b"
     r"|[不别没]|禁止|避免|讨厌|过敏|而非|戒"
 )
 
 FILLER = frozenset(
     """
-    a about above absolutely actually after afterwards again ahead all allergic allergy allowed also always am an and
-    answer answers any anymore anything applies apply are around as ask asked at avoid back be because been before
-    below best better bit bother bump bumped but by can can't cancel cannot cap capped care change changed changing
-    chat choose code come completely constraint constraints conversation correction could cut days decided decrease did
-    dislike disregard ditch do does doesn't doing don't down drink drinking drop dropped earlier eat eating either else
-    enjoy entirely ever every everything exceed extend extended fan feel fine fit for forget forward free from gave get
-    give go going gone got had has hate have higher i i'd i'll i'm i've if ignore in include increase increased instead
-    interested into is isn't issue it it's its just keep kept last later least less let let's lift lifted like limit
-    limited limits longer love lower lowered make matter max maximum may me mean meant mentioned mind minimum more
-    most move moved much must my need needs never nevermind new next no not nothing now nowadays of off ok okay on one
-    only onwards or our out output over overall per please prefer preference previous problem project push pushed put
-    quit raise raised rather really recommend reduce reduced remove replies reply request required requirement respond
-    response responses restriction restrictions rid right rule rules said say scrap scratch second set shall should so
-    some sorry stand start started stay stick still stop stopped strictly suggest sure switch switched switching take
-    talk than thanks that that's the them then there there's these thing things think this those thought thoughts
-    able accept adore aversion away become becomes bring came ceiling choice consider consume current currently
-    despise detest drop earlier ends exclusively expect favor favour find follow free full further grow happy hard
-    henceforth idea keen lately like likes little lot needed plan plans possible possibly prefer preferred quite
-    recently revise revised run severe shrink shrunk something stop stretch strict strong strongly stuff suggestions
-    tops turned twice whole whatever whenever wish work works absolute afraid alright anyway apologies hmm oh well
-    can't couldn't shouldn't needn't aren't you're i'll it'll that'll lines than longer shorter only both per each
-    time to today told too total try turns under up update updated us use used using very wait want was we we'll
-    we're we've went were what will with withdraw within without won't worry would write writing written yes you your
-    """.split()
+    a able about above absolute absolutely accept actually adore afraid after afterwards again ahead all allergic
+    allergy allowed alright also always am an and answer answers any anymore anything anyway apologies applies apply
+    are aren't around as ask asked at aversion avoid away back be because become becomes been before below best better
+    bit both bother bring bump bumped but by came can can't cancel cannot cap capped care ceiling change changed
+    changing chat choice choose code come completely concern consider constraint constraints consume conversation
+    correction could couldn't current currently cut days decided decrease despise detest did dislike disregard ditch
+    do does doesn't doing don't down drink drinking drop dropped each earlier eat eating either else ends enjoy
+    entirely ever every everything exceed exclusively expect extend extended fan favor favour feel find fine fit
+    follow for forget forward free from full further gave get give go going gone got grow had happy hard has hate have
+    henceforth higher hmm i i'd i'll i'm i've idea if ignore in include increase increased instead interested into is
+    isn't issue it it'll it's its just keen keep kept last lately later least less let let's lift lifted like likes
+    limit limited limits lines little longer lot love lower lowered make matter max maximum may me mean meant
+    mentioned mind minimum more most move moved much must my need needed needn't needs never nevermind new next no not
+    nothing now nowadays of off oh ok okay on one only onwards or our out output over overall per plain plan plans
+    please possible possibly prefer preference preferred previous problem project push pushed put quit quite raise
+    raised rather really recently recommend reduce reduced remove replies reply request required requirement respond
+    response responses restriction restrictions revise revised rid right rule rules run said say scrap scratch second
+    set severe shall shorter should shouldn't shrink shrunk so some something sorry stand start started stay stick
+    still stop stopped stretch strict strictly strong strongly stuff suggest suggestions sure switch switched
+    switching take talk than thanks that that'll that's the them then there there's these thing things think this
+    those thought thoughts time to today told too tops total try turned turns twice under up update updated us use
+    used using very wait want was we we'll we're we've well went were what whatever whenever whole will wish with
+    withdraw within without won't work works worry would write writing written yes you you're your
+    """.split()  # noqa: SIM905
 )
 CHINESE_FILLER = (
-    r"从现在[开起]始?|从今[以往]后|当我没说|无所谓|不好意思|受不了|感兴趣|没问题|没关系|可以|现在|以后|今后|之前|刚才|前面|其实|还是"
-    r"|算了|已经|不再|不用|不要|不能|不必|没有|必须|一定|务必|尽量|全部|所有|一律|统一|使用|采用|喜欢|讨厌|偏好|过敏|希望|需要|要求"
-    r"|限制|规定|规则|条件|约束|取消|忘[了掉记]|作废|撤[销回]|去掉|删掉|忽略|解除|考虑|回答|回复|输出|代码|编写|项目|控制|保持|最多|至少"
-    r"|以[内下上]|之内|左右|上限|推荐|我们|那[个条]|这[个条次]|[一点]点|一[下些]|时候|东西|开始|决定|改主意|说错|更正|推迟|提前|放宽|增加|交流"
-    r"|[提加降减涨调砍缩压延][高低整少长]?[到至成为]|[改换][成为用到]|不限|只能|只有|不许|不准|不得|不了|最好|最晚|最迟|好了|就行|即可|麻烦|记得|改天|实在|真的|觉得|想想|干脆|直接|继续|实现|开发|程序|说话|说的|提到|追加|调整|缩减|压缩|大概|那么|但是|不过|目前|最近|比起|比较|特别|非常|禁止|避免"
+    r"[改换][成为用到]|从现在[开起]始?|从今[以往]后|当我没说|无所谓|不好意思|受不了|感兴趣|没问题|没关系"
+    r"|可以|现在|以后|今后|之前|刚才|前面|其实|还是"
+    r"|算了|已经|不再|不用|不要|不能|不必|没有|必须|一定|务必|尽量|全部|所有|一律|统一|使用|采用|喜欢|讨厌"
+    r"|偏好|过敏|希望|需要|要求"
+    r"|限制|规定|规则|条件|约束|取消|忘[了掉记]|作废|撤[销回]|去掉|删掉|忽略|解除|考虑|回答|回复|输出|代码"
+    r"|编写|项目|控制|保持|最多|至少"
+    r"|以[内下上]|之内|左右|上限|推荐|我们|那[个条]|这[个条次]|[一点]点|一[下些]|时候|东西|开始|决定|改主意"
+    r"|说错|更正|推迟|提前|放宽|增加|交流"
+    r"|[提加降减涨调砍缩压延][高低整少长]?[到至成为]|不限|非得|的事|事情|问题|只能|只有|不许|不准|不得|不了"
+    r"|最好|最晚|最迟|好了|就[行好]|即可|麻烦|记得|改天|实在|真的|觉得|想想|干脆|直接|继续|实现|开发|程序"
+    r"|说话|说的|提到|追加|调整|缩减|压缩|大概|那么|但是|不过(?!敏)|目前|最近|比起|比较|特别|非常|禁止|避免"
 )
 # The segmenter joins these to their object, as in 吃辣.
 GLUED_VERBS = "不别用要爱吃喝坐加带"
-PARTICLES = "我你的了吧啊呀哦呢是在对把给请用写要不别没能再也还都就很只更最想爱吃喝管说总得和来改换就按以做走让去个有到为成先前下上过多少太放坐选加带"
+PARTICLES = ("我你的了吧啊呀哦呢是在对把给请用写要不别没能再也还都就很只更最想爱吃喝管说总得和来改换就按以做走让去个有到为成先前下上过多少太放坐选加带")
