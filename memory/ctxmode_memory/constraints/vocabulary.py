@@ -72,27 +72,37 @@ _REST = r"[^,，;；。!！]*?(?=[,，;；。!！]| and | but |$)"
 PERSONAL = {
     "name": rf"(?:\bmy name(?: is|'s)|\bcall me(?! (?:at|after|before|on|when)\b)|\bi go by|\baddress me as"
     rf"|我的?名字[是叫]|我叫|叫我|现在叫|改名了?|称呼我){_REST}",
-    "home": (r"(?:\b(?:i|we)(?:'m|'ve|'re| am| have)? (?:\w+ )?(?:live in|living in|based in|(?:moved"
-rf"|relocated)(?: \w+){{0,3}} to)\b")
-    r"|我们?家?(?:现在|目前|已经|最近|刚刚?|上个?[月周])*(?:住在?|(?<=家)在|搬家?[到去来]|定居)(?!酒店|宾馆"
-    rf"|民宿)){_REST}",
+    "home": (
+        r"(?:\b(?:i|we)(?:'m|'ve|'re| am| have)? (?:\w+ )?(?:live in|living in|based in|(?:moved"
+        rf"|relocated)(?: \w+){{0,3}} to)\b"
+        r"|我们?家?(?:现在|目前|已经|最近|刚刚?|上个?[月周])*(?:住在?|(?<=家)在|搬家?[到去来]|定居)(?!酒店|宾馆"
+        rf"|民宿)){_REST}"
+    ),
     "job": rf"(?:\bi(?:'m| am)? (?:\w+ )?work(?:ing)? as|\bmy (?:new )?job is|\bi(?:'m| am) (?:now )?an? (?:\w+ )?"
     r"(?:teacher|nurse|doctor|engineer|developer|designer|lawyer|student|manager|accountant|chef|analyst|scientist"
     r"|paramedic|pharmacist|architect|programmer|writer|consultant|researcher|professor|electrician|dentist)"
     rf"|我的(?:职业|工作)是|转行|我(?:现在)?是(?:一?[名个位])?\S{{0,4}}(?:师|医生|护士|程序员|学生|经理|会计)){_REST}",
     "employer": rf"(?:\bi(?:'m| am)? (?:\w+ )?(?:work(?:ing)? (?:at|for)|(?:new )?job at)\b|跳槽|入职"
     rf"|我(?:现在|目前)?在[^，。]{{1,12}}(?:工作|上班)){_REST}",
-    "age": (r"\bi(?:'m| am| just turned| turned) (?:now )?\d\d(?: years old|(?= ?[.,!]|$| now))|我(?:今年|已经"
-r"|现在)* ?[\d一二三四五六七八九十]+ ?岁"),
-    "favourite ": (rf"\bmy (?:new )?favou?rite (\w+(?: \w+)?) is{_REST}"
-rf"|我(?:现在)?最[喜爱][欢爱]?的([^，。]{{1,5}})是{_REST}"),
-    "detail of ": (rf"\bmy (?:new )?(birthday|phone number|address|major) is{_REST}|我的?新?(生日|手机号|电话|地址"
-rf"|专业){_REST}"),
+    "age": (
+        r"\bi(?:'m| am| just turned| turned) (?:now )?\d\d(?: years old|(?= ?[.,!]|$| now))|我(?:今年|已经"
+        r"|现在)* ?[\d一二三四五六七八九十]+ ?岁"
+    ),
+    "favourite ": (
+        rf"\bmy (?:new )?favou?rite (\w+(?: \w+)?) is{_REST}"
+        rf"|我(?:现在)?最[喜爱][欢爱]?的([^，。]{{1,5}})是{_REST}"
+    ),
+    "detail of ": (
+        rf"\bmy (?:new )?(birthday|phone number|address|major) is{_REST}|我的?新?(生日|手机号|电话|地址"
+        rf"|专业){_REST}"
+    ),
     "car": rf"(?:\bi (?:now )?drive an?\b|我(?:现在)?开的是){_REST}",
     "time zone": rf"(?:\btime ?zone|时区){_REST}",
     "email": r"[\w.+-]{1,64}@[\w.-]+",
-    "marriage": (r"\bi(?:'m| am| got| just got) (?:now )?(?:single|married|engaged|divorced)\b|我(?:现在|已经"
-r"|还是)?(?:单身|结婚|离婚|订婚)"),
+    "marriage": (
+        r"\bi(?:'m| am| got| just got) (?:now )?(?:single|married|engaged|divorced)\b|我(?:现在|已经"
+        r"|还是)?(?:单身|结婚|离婚|订婚)"
+    ),
 }
 
 _DIGITS = (
@@ -102,24 +112,32 @@ _DIGITS = (
 _NUMBER = rf"(?:{_DIGITS}|[一二两三四五六七八九十百千万]++)"
 _MONTH = r"(?:january|february|march|april|june|july|august|september|october|november|december|may(?= \d))"
 UNITS = {
-    "date": (rf"\b{_MONTH}(?: \d+(?:st|nd|rd|th)?)?|\b\d+(?:st|nd|rd|th)\b|\b(?:mon|tues|wednes|thurs|fri|satur"
-r"|sun)day\b")
-    rf"|{_NUMBER} ?月(?: ?{_NUMBER} ?[日号]|[底初])?|{_NUMBER} ?号|下?(?:周|星期)[一二三四五六日天]"
-    r"|下?个?月底|\btomorrow\b|明天",
+    "date": (
+        rf"\b{_MONTH}(?: \d+(?:st|nd|rd|th)?)?|\b\d+(?:st|nd|rd|th)\b|\b(?:mon|tues|wednes|thurs|fri|satur"
+        r"|sun)day\b"
+        rf"|{_NUMBER} ?月(?: ?{_NUMBER} ?[日号]|[底初])?|{_NUMBER} ?号|下?(?:周|星期)[一二三四五六日天]"
+        r"|下?个?月底|\btomorrow\b|明天"
+    ),
     "clock": rf"\d+(?::\d\d)? ?[ap]m\b|\d+:\d\d|\bnoon\b|(?:[上下]午|[早晚]上)?(?!一点){_NUMBER} ?点半?",
     "money": rf"[$€£¥￥] ?{_NUMBER}|{_NUMBER} ?(?:dollars?|euros?|pounds|bucks|usd|eur|yuan|rmb|grand|块钱?|[美欧]?元)",
     "length": rf"{_NUMBER} ?(?:words?|characters|sentences?|pages?|个?字|句话?|页)",
-    "duration": (rf"{_NUMBER}[ -]?(?:minutes?|mins?|hours?|days?|weeks?|months?|nights|seconds?|ms\b|分钟|个?小时|天|周"
-r"|个月|毫?秒)"),
+    "duration": (
+        rf"{_NUMBER}[ -]?(?:minutes?|mins?|hours?|days?|weeks?|months?|nights|seconds?|ms\b|分钟|个?小时|天|周"
+        r"|个月|毫?秒)"
+    ),
     "people": rf"{_NUMBER} ?(?:people|persons|guests|个?人|位)",
-    "number": (rf"{_DIGITS}|[一二两三四五六七八九十]+[十百千万][一二两三四五六七八九十百千万]*"
-r"|[二两三四五六七八九十](?=[个条种星层次])"),
+    "number": (
+        rf"{_DIGITS}|[一二两三四五六七八九十]+[十百千万][一二两三四五六七八九十百千万]*"
+        r"|[二两三四五六七八九十](?=[个条种星层次])"
+    ),
 }
 # The settings whose value is a number, and what it counts.
 MEASURED_IN = {"budget": "money", "detail": "length"}
 SETTING_NAMES = {
-    "budget": (r"\b(?:budget|spend(?:ing)?|price[sd]?|costs?|afford|pay|money)\b|预算|价格|价位|花费|费用|经费|花(?= )"
-r"|钱"),
+    "budget": (
+        r"\b(?:budget|spend(?:ing)?|price[sd]?|costs?|afford|pay|money)\b|预算|价格|价位|花费|费用|经费|花(?= )"
+        r"|钱"
+    ),
     "deadline": r"\b(?:deadline|due(?! to)|delivered|finished|done|ready)\b|截止(?:日期|时间)?|期限|交付|完成",
     "detail": r"\b(?:word (?:limit|count)|length)\b|字数|篇幅|长度",
     "tone": r"\btone\b|语气",
@@ -130,17 +148,23 @@ r"|钱"),
     "language": r"\blanguage\b|(?<![cr] )(?<![cr])语言",
 }
 BOUNDS = {
-    "ceiling": (r"\b(?:under|below|at most|max(?:imum)?|within|up to|exceed|less than|(?:no|not) more than)\b|超过"
-r"|以[内下]|最多|上限|不高于"),
+    "ceiling": (
+        r"\b(?:under|below|at most|max(?:imum)?|within|up to|exceed|less than|(?:no|not) more than)\b|超过"
+        r"|以[内下]|最多|上限|不高于"
+    ),
     "floor": r"\b(?:at least|minimum|or (?:more|higher|above))\b|至少|以上|不[低少]于|最[低少]|下限",
 }
 GROUNDS = {
     "health": r"allerg|intoleran|过敏|不耐",
-    "ownership": (r"\b(?:have|own) (?:an?|two|three|\d) (?!\w* ?(?:aversion|preference|dislike|budget|limit|allerg))|养"
-r"|我家?有"),
+    "ownership": (
+        r"\b(?:have|own) (?:an?|two|three|\d) (?!\w* ?(?:aversion|preference|dislike|budget|limit|allerg))|养"
+        r"|我家?有"
+    ),
 }
-LIMITING = (r"\b(?:no|not) (?:more|less|later|longer) than\b|\b(?:not|never|don't) (?:exceed|go over)\b"
-r"|[不别][能要得]?(?:超过?|[高低少多晚]于)")
+LIMITING = (
+    r"\b(?:no|not) (?:more|less|later|longer) than\b|\b(?:not|never|don't) (?:exceed|go over)\b"
+    r"|[不别][能要得]?(?:超过?|[高低少多晚]于)"
+)
 NEGATIVE = (
     r"\b(?:no|not|never|cannot|avoid|without|stop|hate|dislike|allergic|instead of|rather than|over|quit"
     r"|gave up)\b|n't\b"
@@ -189,4 +213,7 @@ CHINESE_FILLER = (
 )
 # The segmenter joins these to their object, as in 吃辣.
 GLUED_VERBS = "不别用要爱吃喝坐加带"
-PARTICLES = ("我你的了吧啊呀哦呢是在对把给请用写要不别没能再也还都就很只更最想爱吃喝管说总得和来改换就按以做走让去个有到为成先前下上过多少太放坐选加带")
+PARTICLES = (
+    "我你的了吧啊呀哦呢是在对把给请用写要不别没能再也还都就很只更最想爱吃喝管说"
+    "总得和来改换就按以做走让去个有到为成先前下上过多少太放坐选加带"
+)
