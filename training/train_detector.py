@@ -29,7 +29,7 @@ FILLS = 5
 VECTOR_SCALE = 3.0
 INVERSE_PENALTY = 5.0
 # Most of what people say sets no rule, far more than the share of such examples here.
-NONE_WEIGHT = 2.2
+NONE_WEIGHT = 2.8
 SPEAKERS = ["Ann", "Tom", "Priya", "Diego", "小王", "李娜", "Sam", "Olga"]
 
 

@@ -51,6 +51,7 @@ def test_later_statement_on_the_same_subject_replaces(old, new, model):
         ("酒店预算五百", "服务器预算提到五万"),
         ("Use Python", "Use PostgreSQL"),
         ("Use Python", "Also use Rust"),
+        ("No meetings on Friday", "No meetings on Monday"),
         ("I'm a vegan and don't eat honey", "I only buy vegan shoes"),
         ("Use Python", "Don't use Java"),
         ("Use Python and PostgreSQL", "Actually, use Go"),

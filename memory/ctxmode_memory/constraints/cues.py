@@ -28,15 +28,16 @@ _STANCE_WORDS = frozenset(
     engaged divorced old turned birthday zone email hobby hobbies native drive play own wife husband partner son
     daughter kids children dog dogs cat cats forget ignore disregard drop scrap scratch remove lift lifted cancel
     ditch waive withdraw anymore again gone actually instead now make change changed raise raised lower bump increase
-    reduce cut push pushed move moving extend longer switched set can meant
+    reduce cut push pushed move moving extend longer switched set can give decided extended fine job meant
     """.split()  # noqa: SIM905
 )
 _STANCE_PHRASES = re.compile(
     r"n't\b|\bi(?:'m| am) (?:an? |\d|\w+[.!]?$|\w+-)|\bi have (?:an?|two|three|\w+ (?:skin|hair)) |\b(?:has"
     r"|have) to\b|\btake back"
     r"|deal.?breaker|\blet's say"
-    r"|[不别没勿禁只仅必须得要需用忌怕戒叫住搬改换岁]|喜欢|讨厌|偏[好爱]|倾向|优先|最[好多少爱高低晚迟]|反感"
-    r"|避[免开]|拒绝|过敏|宁[愿可]"
+    r"|(?<![特告区识])别(?!人)|没[有空法兴时]|愿意|少[说用放吃]|在读"
+    r"|[不勿禁只仅必须得要需用忌怕戒叫住搬改换岁]|喜欢|讨厌|偏[好爱]|倾向|优先|最[好多少爱高低晚迟]|反感"
+    r"|避[免开]|拒绝|过敏|宁[愿可]|涨到|说错|又能"
     r"|预算|以[内下上后]|至少|控制|截止|上限|一律|统一|每[次个]|尽量|回[答复]|语气|格式|希望|习惯|[吃纯]素"
     r"|素食|清真|恐|晕|病|怀孕|先"
     r"|我.{0,3}[是有在养]|名字|老家|职业|生日|爱好|退休|结婚|定居|转行|跳槽|取消|忘|作废|撤|[去删]掉|忽略"

@@ -28,7 +28,8 @@ _REPORTED = re.compile(
     r"\b(?:he|she|they|someone|people|(?:my|the|our|his|her|a) (?!doctor|dentist|vet|physio)\w+) "
     r"(?:\w+ )?(?:said|says|wrote|writes|told (?:me|us)|claims?|asked)\b|^according to\b"
     r"|^(?:(?:what )?if i (?:were|was|had)|suppose|imagine|pretend|let's say)\b"
-    r"|(?:他们?|她们?|有人|朋友|同事|网上|书上|别人|妈妈?|爸爸?)(?:[跟对和]我|总是?|常|都|曾经?)?(?:说"
+    r"|(?:他们?|她们?|有人|朋友|同事|同学|室友|老板|领导|老师|客户"
+    r"|网上|书上|别人|妈妈?|爸爸?)(?:[跟对和]我|总是?|常|都|曾经?)?(?:说"
     r"|告诉我)|^(?:据说|听说|假如|假设)"
 )
 _ASKS = (
@@ -37,7 +38,8 @@ _ASKS = (
     r"|(?:can|could|would|will|should|shall|do|did|are|have) (?:you|i|we)\b|(?:is|are|does) (?:it|there|this|that)\b)"
 )
 _QUESTION = re.compile(
-    rf"[?？][!！\"”)）\s]*+$|[吗么呢][。！]?$|^(?!when i|what i){_ASKS}|^(?:what|where|which|why|how|who|is"
+    rf"[?？][!！\"”)）\s]*+$|^(?!不要|别).*[吗么呢][。！]?$|^(?:哪[些个里种]|为什么|怎[么样]|如何|是不是)"
+    rf"|^(?!when i|what i){_ASKS}|^(?:what|where|which|why|how|who|is"
     r"|are|does|am)\b(?! (?:i|matters)\b)"
 )
 _QUESTION_CLAUSE = re.compile(

@@ -38,10 +38,14 @@ def replaced(statement: Statement, vector: Floats, held: Sequence[tuple[str, Flo
     ]
     if found or adds or not changes:
         return found
-    amended = [index for index, old in enumerate(olds) if _amends(new, old)]
+    swaps = bool(_SWAPS.search(plain))
+    amended = [
+        index
+        for index, old in enumerate(olds)
+        if _amends(new, old) or (swaps and new.words & old.words and _rivals(new, old, swaps=True))
+    ]
     if amended or model != shipped().model:
         return amended[-1:]
-    swaps = bool(_SWAPS.search(plain))
     rivals = {index: float(vector @ held[index][1]) for index, old in enumerate(olds) if _rivals(new, old, swaps=swaps)}
     return [index for index in sorted(rivals, key=rivals.__getitem__)[-1:] if rivals[index] > _RELATED]
 
@@ -63,6 +67,9 @@ def _same_subject(new: Subject, old: Subject, *, adds: bool) -> bool:
         return old.settings <= new.settings and (not adds or bool(old.chosen and old.chosen <= new.chosen))
     if old.refused:
         return old.refused <= new.refused | new.chosen
+    # Days that are ruled out add up, whereas a later hour or amount replaces the earlier.
+    if old.denied and hash("date") in old.units and not old.named:
+        return False
     return bool(old.words or old.named) and old.named == new.named and old.units == new.units
 
 

@@ -75,14 +75,15 @@ PERSONAL = {
     "home": (
         r"(?:\b(?:i|we)(?:'m|'ve|'re| am| have)? (?:\w+ )?(?:live in|living in|based in|(?:moved"
         rf"|relocated)(?: \w+){{0,3}} to)\b"
-        r"|我们?家?(?:现在|目前|已经|最近|刚刚?|上个?[月周])*(?:住在?|(?<=家)在|搬家?[到去来]|定居)(?!酒店|宾馆"
+        r"|我们?家?(?:现在|目前|已经|最近|刚刚?|上个?[月周]|[^，。的]月|[去今]年)*(?:住在?|(?<=家)在"
+        r"|搬家?[到去来]|定居)(?!酒店|宾馆"
         rf"|民宿)){_REST}"
     ),
     "job": rf"(?:\bi(?:'m| am)? (?:\w+ )?work(?:ing)? as|\bmy (?:new )?job is|\bi(?:'m| am) (?:now )?an? (?:\w+ )?"
     r"(?:teacher|nurse|doctor|engineer|developer|designer|lawyer|student|manager|accountant|chef|analyst|scientist"
     r"|paramedic|pharmacist|architect|programmer|writer|consultant|researcher|professor|electrician|dentist)"
     rf"|我的(?:职业|工作)是|转行|我(?:现在)?是(?:一?[名个位])?\S{{0,4}}(?:师|医生|护士|程序员|学生|经理|会计)){_REST}",
-    "employer": rf"(?:\bi(?:'m| am)? (?:\w+ )?(?:work(?:ing)? (?:at|for)|(?:new )?job at)\b|跳槽|入职"
+    "employer": rf"(?:\bi(?:'m| am)? (?:\w+ )?(?:work(?:ing)? (?:at|for)|(?:a )?(?:new )?job at)\b|跳槽|入职"
     rf"|我(?:现在|目前)?在[^，。]{{1,12}}(?:工作|上班)){_REST}",
     "age": (
         r"\bi(?:'m| am| just turned| turned) (?:now )?\d\d(?: years old|(?= ?[.,!]|$| now))|我(?:今年|已经"
@@ -175,27 +176,27 @@ FILLER = frozenset(
     """
     a able about above absolute absolutely accept actually adore afraid after afterwards again ahead all allergic
     allergy allowed alright also always am an and answer answers any anymore anything anyway apologies applies apply
-    are aren't around as ask asked at aversion avoid away back be because become becomes been before below best better
-    bit both bother bring bump bumped but by came can can't cancel cannot cap capped care ceiling change changed
-    changing chat choice choose code come completely concern consider constraint constraints consume conversation
-    correction could couldn't current currently cut days decided decrease despise detest did dislike disregard ditch
-    do does doesn't doing don't down drink drinking drop dropped each earlier eat eating either else ends enjoy
-    entirely ever every everything exceed exclusively expect extend extended fan favor favour feel find fine fit
-    follow for forget forward free from full further gave get give go going gone got grow had happy hard has hate have
-    henceforth higher hmm i i'd i'll i'm i've idea if ignore in include increase increased instead interested into is
-    isn't issue it it'll it's its just keen keep kept last lately later least less let let's lift lifted like likes
-    limit limited limits lines little longer lot love lower lowered make matter max maximum may me mean meant
-    mentioned mind minimum more most move moved much must my need needed needn't needs never nevermind new next no not
-    nothing now nowadays of off oh ok okay on one only onwards or our out output over overall per plain plan plans
-    please possible possibly prefer preference preferred previous problem project push pushed put quit quite raise
-    raised rather really recently recommend reduce reduced remove replies reply request required requirement respond
-    response responses restriction restrictions revise revised rid right rule rules run said say scrap scratch second
-    set severe shall shorter should shouldn't shrink shrunk so some something sorry stand start started stay stick
-    still stop stopped stretch strict strictly strong strongly stuff suggest suggestions sure switch switched
-    switching take talk than thanks that that'll that's the them then there there's these thing things think this
-    those thought thoughts time to today told too tops total try turned turns twice under up update updated us use
-    used using very wait want was we we'll we're we've well went were what whatever whenever whole will wish with
-    withdraw within without won't work works worry would write writing written yes you you're your
+    are aren't around as ask asked at aversion avoid avoiding away back be because become becomes been before below
+    best better bit both bother bring bump bumped but by came can can't cancel cannot cap capped care ceiling change
+    changed changing chat choice choose code come completely concern consider constraint constraints consume
+    conversation correction could couldn't current currently cut days decided decrease despise detest did dislike
+    disregard ditch do does doesn't doing don't down drink drinking drop dropped each earlier eat eating either else
+    ends enjoy entirely ever every everything exceed exclusively expect extend extended fan favor favour feel find
+    fine fit follow for forget forward free from full further gave get give go going gone got grow had happy hard has
+    hate have henceforth higher hmm i i'd i'll i'm i've idea if ignore in include increase increased instead
+    interested into is isn't issue it it'll it's its just keen keep kept last lately later least less let let's lift
+    lifted like likes limit limited limits lines little longer lot love lower lowered make matter max maximum may me
+    mean meant mentioned mind minimum more most move moved much must my need needed needn't needs never nevermind new
+    next no not nothing now nowadays of off oh ok okay on one only onwards or our out output over overall per plain
+    plan plans please possible possibly prefer preference preferred previous problem project push pushed put quit
+    quite raise raised rather really recently recommend reduce reduced remove replies reply request required
+    requirement respond response responses restriction restrictions revise revised rid right rule rules run said say
+    scrap scratch second set severe shall shorter should shouldn't shrink shrunk so some something sorry stand start
+    started stay stick still stop stopped stretch strict strictly strong strongly stuff suggest suggestions sure
+    switch switched switching take talk than thanks that that'll that's the them then there there's these thing things
+    think this those thought thoughts time to today told too tops total try turned turns twice under up update updated
+    us use used using very wait want was we we'll we're we've well went were what whatever whenever whole will wish
+    with withdraw within without won't work works worry would write writing written yes you you're your
     """.split()  # noqa: SIM905
 )
 CHINESE_FILLER = (
@@ -214,6 +215,6 @@ CHINESE_FILLER = (
 # The segmenter joins these to their object, as in 吃辣.
 GLUED_VERBS = "不别用要爱吃喝坐加带"
 PARTICLES = (
-    "我你的了吧啊呀哦呢是在对把给请用写要不别没能再也还都就很只更最想爱吃喝管说"
+    "又回我你的了吧啊呀哦呢是在对把给请用写要不别没能再也还都就很只更最想爱吃喝管说"
     "总得和来改换就按以做走让去个有到为成先前下上过多少太放坐选加带"
 )
