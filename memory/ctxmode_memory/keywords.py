@@ -41,7 +41,8 @@ def _chinese_words(run: str) -> Iterable[str]:
     import rjieba
 
     for start in range(0, len(run), _LONGEST_RUN):
-        yield from (word for word in rjieba.cut_for_search(run[start : start + _LONGEST_RUN]) if word not in _STOP_WORDS)
+        found = rjieba.cut_for_search(run[start : start + _LONGEST_RUN])
+        yield from (word for word in found if word not in _STOP_WORDS)
 
 
 def _tokens(text: str) -> list[tuple[str, str]]:

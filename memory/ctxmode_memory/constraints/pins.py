@@ -1,0 +1,128 @@
+"""Stored constraints and facts, and which of them hold.
+
+A row is never marked as superseded. It is superseded for as long as another row that counts lists it under
+`replaces`, so forgetting, undoing, rolling back or outliving that row brings it back with no further write.
+"""
+
+from collections.abc import Iterable, Sequence
+from datetime import tzinfo
+from typing import Literal, NamedTuple
+
+from ctxmode_memory.modes.registry import Registry
+from ctxmode_memory.records import Pin, PinStatus, Scope
+from ctxmode_memory.times import from_micros
+
+
+class PinRow(NamedTuple):
+    id: str
+    step: int
+    time: int
+    text: str
+    vector: bytes
+    kind: Literal["constraint", "fact", "revocation"] = "constraint"
+    state: Literal["accepted", "pending", "removed", "rejected"] = "accepted"
+    """A removed pin still replaces its predecessors; a rejected one never counted."""
+    confidence: float = 1.0
+    scope: Scope = "user"
+    session: str | None = None
+    mode: str | None = None
+    expires: int | None = None
+    source: str | None = None
+    replaces: tuple[str, ...] = ()
+    abandoned: bool = False
+
+    @property
+    def explicit(self) -> bool:
+        return self.source is None
+
+    def expired(self, now: int) -> bool:
+        return self.expires is not None and self.expires <= now
+
+    def counts(self, now: int) -> bool:
+        return self.state in ("accepted", "removed") and not self.abandoned and not self.expired(now)
+
+    def applies(self, session: str | None, mode: str, modes: Registry) -> bool:
+        if self.scope == "mode":
+            return self.mode == mode
+        if self.scope == "session":
+            return self.session == session and (self.explicit or modes.shares(self.mode, mode))
+        return modes.shares(self.mode, mode)
+
+    def covers(self, other: "PinRow") -> bool:
+        """Whether this pin applies wherever the other does."""
+        if self.scope == "user":
+            return True
+        same_place = self.mode == other.mode if self.scope == "mode" else self.session == other.session
+        return self.scope == other.scope and same_place
+
+    def pin(self, status: PinStatus, zone: tzinfo) -> Pin:
+        return Pin(
+            id=self.id,
+            text=self.text,
+            kind=self.kind,
+            status=status,
+            explicit=self.explicit,
+            confidence=self.confidence,
+            time=from_micros(self.time, zone),
+            scope=self.scope,
+            session=self.session,
+            mode=self.mode,
+            expires=None if self.expires is None else from_micros(self.expires, zone),
+            source=self.source,
+            replaces=self.replaces,
+        )
+
+
+def _replacers(rows: Sequence[PinRow], now: int) -> Iterable[tuple[PinRow, PinRow]]:
+    """Pairs of a row that counts and a row that it replaces, also through rows between them that do not count."""
+    by_id = {row.id: row for row in rows}
+    for row in rows:
+        if row.replaces and row.counts(now):
+            behind, seen = list(row.replaces), {row.id}
+            while behind:
+                old = by_id.get(behind.pop())
+                if old and old.id not in seen:
+                    seen.add(old.id)
+                    yield row, old
+                    if not old.counts(now):
+                        behind += old.replaces
+
+
+def statuses(rows: Sequence[PinRow], now: int) -> dict[str, PinStatus]:
+    replaced = {old.id: new for new, old in _replacers(rows, now) if new.covers(old)}
+
+    def status(row: PinRow) -> PinStatus:
+        if row.state in ("removed", "rejected"):
+            return "removed"
+        if row.abandoned:
+            return "abandoned"
+        if row.expired(now):
+            return "expired"
+        if row.id in replaced:
+            return "revoked" if replaced[row.id].kind == "revocation" else "superseded"
+        return "pending" if row.state == "pending" else "active"
+
+    return {row.id: status(row) for row in rows}
+
+
+def in_force(rows: Sequence[PinRow], session: str | None, mode: str, modes: Registry, now: int) -> list[PinRow]:
+    """The constraints and facts that hold in one session and mode."""
+    replaced = {old.id for new, old in _replacers(rows, now) if new.applies(session, mode, modes)}
+    return [
+        row
+        for row in rows
+        if row.state == "accepted"
+        and row.kind != "revocation"
+        and row.id not in replaced
+        and row.counts(now)
+        and row.applies(session, mode, modes)
+    ]
+
+
+def corrections(rows: Sequence[PinRow], now: int) -> dict[str, str]:
+    """From the id of an entry whose statement was replaced, to the id of the entry that replaced it."""
+    return {
+        old.source: new.source
+        for new, old in _replacers(rows, now)
+        if old.source and new.source and old.source != new.source and old.text != new.text
+    }

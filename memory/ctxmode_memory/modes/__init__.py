@@ -1,0 +1,1 @@
+"""Modes: what each declares, and the set that a store knows."""

@@ -1,0 +1,98 @@
+"""The modes of a store that declares none."""
+
+from ctxmode_memory.modes.mode import Mode
+
+# `general` has the widest examples, so that only a clear case leaves it.
+_GENERAL = (
+    "Hi, I need some help with something",
+    "Hello!",
+    "你好",
+    "你好，我想请你帮个忙",
+    "Can you help me plan a trip next month?",
+    "帮我规划一下下个月的行程",
+    "Which laptop should I buy for my work?",
+    "我想买一台服务器，有什么推荐吗",
+    "Our budget for the project is limited",
+    "项目预算不能超过十万",
+    "I moved to a new city last year and started a new job",
+    "我女儿下周过生日，我想给她准备礼物",
+    "Write an email to my landlord about the broken heater",
+    "帮我写一封请假邮件",
+    "What did I tell you about my sister?",
+    "我之前跟你说过的那件事是什么来着",
+    "Explain how interest rates affect house prices",
+    "解释一下光合作用的原理",
+    "I'm allergic to shellfish, what can I cook tonight?",
+    "推荐一家附近的餐馆",
+    "The meeting was moved to Thursday afternoon",
+    "会议改到周四下午三点了",
+    "Remember that my locker number is 42",
+    "记一下，我的车停在地下二层",
+    "Summarise what we have decided so far",
+    "总结一下我们刚才讨论的内容",
+    "That sounds wonderful, I went hiking with my family last weekend",
+    "我最近在学画画，感觉很有意思",
+    "Which database should we choose for this project?",
+    "我们团队打算换一个数据库，你觉得哪个合适",
+    "What is the capital of Peru?",
+    "I have had a headache since Monday, what should I do?",
+    "这家酒店的地址和电话是多少",
+    "My dog's name is Max and he is three years old",
+    "Congratulations, I am so proud of you! How did it go?",
+    "Here are my notes from today's call with the supplier",
+)
+_CODE = (
+    "Write a Python function that reverses a linked list",
+    "用 Python 写一个快速排序函数",
+    "Why does this code throw a TypeError?",
+    "这段代码报错了，帮我看看",
+    "Refactor this class into smaller methods",
+    "帮我重构这个函数",
+    "Add unit tests for the parser module",
+    "给这个接口写单元测试",
+    "Fix the null pointer exception in main.java",
+    "这个 bug 怎么修，编译不通过",
+    "Implement binary search in Go",
+    "用 JavaScript 实现一个防抖函数",
+    "How do I debug this stack trace?",
+    "写一个 shell 脚本批量重命名文件",
+    "Review my pull request for bugs",
+    "Write a regex that matches email addresses",
+)
+_QUERY = (
+    "Look up the status of order 10423",
+    "查一下订单 10423 的状态",
+    "Show last month's sales by region",
+    "查询上个月各地区的销售额",
+    "How many users signed up yesterday?",
+    "统计一下昨天的新增用户数",
+    "List all open tickets assigned to me",
+    "列出所有未处理的工单",
+    "Find the invoice records for this customer",
+    "查一下这个商品的库存还有多少",
+    "Pull the revenue report for the third quarter",
+    "导出第三季度的营收报表",
+)
+_CHAT = (
+    "Tell me a joke",
+    "给我讲个笑话吧",
+    "I'm bored, let's just chat",
+    "好无聊，陪我聊聊天吧",
+    "How is your day going?",
+    "你今天过得怎么样",
+    "What's your favourite colour?",
+    "你喜欢什么颜色呀",
+    "Do you ever get lonely?",
+    "随便聊聊吧，今天心情不错",
+    "Say something funny to cheer me up",
+    "哈哈，你真逗",
+)
+
+
+def builtin_modes() -> list[Mode]:
+    return [
+        Mode("general", examples=_GENERAL, budget=2500),
+        Mode("code", examples=_CODE, window_tokens=3000, budget=6000),
+        Mode("query", examples=_QUERY, window_tokens=1000, budget=2500),
+        Mode("chat", examples=_CHAT, window_tokens=500, budget=2500),
+    ]

@@ -1,0 +1,1 @@
+"""SQL, the single source of truth. Nothing outside this package runs any."""

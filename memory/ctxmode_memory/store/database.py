@@ -1,0 +1,261 @@
+"""Connections, transactions and migrations, on SQLite and PostgreSQL."""
+
+import os
+import sqlite3
+import threading
+import time
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, inspect, make_url
+from sqlalchemy.dialects import sqlite
+
+from ctxmode_memory.errors import BusyError, InputError, StoreError
+from ctxmode_memory.store.schema import REVISION, VERSION_TABLE
+
+FILE_NAME = "ctxmode.db"
+_WAIT_SECONDS = 60
+_MIGRATION_LOCK, _DRAIN_LOCK = 0x6374786D01, 0x6374786D02
+_PRAGMAS = ("synchronous=FULL", "foreign_keys=ON", "secure_delete=ON", "journal_size_limit=67108864")
+_databases: "weakref.WeakSet[Database]" = weakref.WeakSet()
+# Alembic keeps the running migration in module globals.
+_migrating = threading.Lock()
+
+
+def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    deadline = time.monotonic() + _WAIT_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode=WAL")
+            break
+        except sqlite3.OperationalError as error:
+            # SQLite does not wait for this lock, which processes contend for when they create a store together.
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.02)
+    for pragma in _PRAGMAS:
+        connection.execute(f"PRAGMA {pragma}")
+
+
+def _sqlite_engine(folder: Path) -> Engine:
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # Closing any descriptor of an open database would drop this process's locks on it, so create it only once.
+        if not (folder / FILE_NAME).exists():
+            (folder / FILE_NAME).touch(mode=0o600)
+    except OSError as error:
+        raise StoreError(f"Cannot open a store in {folder}: {error.strerror}. Name a writable folder.") from error
+    engine = create_engine(
+        URL.create("sqlite", database=str(folder / FILE_NAME)),
+        isolation_level="AUTOCOMMIT",
+        connect_args={"timeout": _WAIT_SECONDS},
+        pool_size=8,
+        max_overflow=-1,
+        hide_parameters=True,
+    )
+    event.listen(engine, "connect", _configure_sqlite)
+    return engine
+
+
+def _postgres_engine(location: str) -> Engine:
+    if location.partition("://")[0] not in ("postgresql", "postgres", "postgresql+psycopg"):
+        raise InputError(
+            f"Unknown kind of store {location.partition('://')[0]!r}. Give a folder or a postgresql:// URL."
+        )
+    try:
+        url = make_url(location).set(drivername="postgresql+psycopg")
+        return create_engine(
+            url.update_query_dict({"connect_timeout": "10", **url.query}),
+            isolation_level="AUTOCOMMIT",
+            pool_size=10,
+            max_overflow=10,
+            pool_timeout=_WAIT_SECONDS,
+            pool_pre_ping=True,
+            hide_parameters=True,
+        )
+    except ImportError as error:
+        raise StoreError('PostgreSQL needs the postgres extra: pip install ".[postgres]"') from error
+    except (exc.ArgumentError, ValueError) as error:
+        raise InputError("Cannot read the store's URL. Write postgresql://user:password@host:5432/name.") from error
+
+
+@cache
+def _guard_forks() -> None:
+    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_forget_parent)
+
+
+_held_for_fork: "list[Database]" = []
+
+
+def _before_fork() -> None:
+    """A child must inherit no open connection: SQLite would take the parent's file locks for its own."""
+    for database in list(_databases):
+        database.idle.acquire()
+        _held_for_fork.append(database)
+        database.forking = True
+        database.idle.wait_for(lambda: not database.in_use, timeout=_WAIT_SECONDS)  # noqa: B023
+        database.engine.dispose()
+
+
+def _after_fork() -> None:
+    while _held_for_fork:
+        database = _held_for_fork.pop()
+        database.forking = False
+        database.idle.notify_all()
+        database.idle.release()
+
+
+def _forget_parent() -> None:
+    _databases.clear()
+    _held_for_fork.clear()
+
+
+class Database:
+    """An open store. `folder` is None on PostgreSQL."""
+
+    def __init__(self, location: str | os.PathLike[str]) -> None:
+        if not isinstance(location, str | os.PathLike) or not str(location).strip():
+            raise InputError("Give the store's folder, or a postgresql:// URL.")
+        self.folder = None if "://" in str(location) else Path(location).expanduser().absolute()
+        self.engine = _sqlite_engine(self.folder) if self.folder else _postgres_engine(str(location))
+        self.label = str(self.folder or self.engine.url.render_as_string(hide_password=True))
+        self.idle = threading.Condition()
+        self.in_use: dict[int, int] = {}
+        self.forking = False
+        self._closed = False
+        # SQLite polls for its write lock, so threads of one process queue here instead.
+        self._writer = threading.Lock() if self.folder else nullcontext()
+        if hasattr(os, "register_at_fork"):
+            _guard_forks()
+        _databases.add(self)
+        try:
+            self._migrate()
+        except BaseException:
+            self.close()
+            raise
+
+    @contextmanager
+    def connect(self) -> Iterator[Connection]:
+        """A connection on which each statement commits by itself."""
+        thread = threading.get_ident()
+        with self.idle:
+            while self.forking and thread not in self.in_use:
+                self.idle.wait()
+            if self._closed:
+                raise StoreError("This Memory is closed. Open the store again.")
+            self.in_use[thread] = self.in_use.get(thread, 0) + 1
+        try:
+            with self.engine.connect() as connection:
+                yield connection
+        except exc.TimeoutError as error:
+            raise BusyError("Every connection to the store is in use. Try again.") from error
+        except exc.DBAPIError as error:
+            if getattr(error.orig, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY:
+                raise BusyError(f"Another process has locked the store at {self.label}. Try again.") from error
+            raise StoreError(
+                f"The store at {self.label} failed: {str(error.orig).strip()}. Check that it is reachable and "
+                "writable, and that its disk has space; if it is damaged, restore a backup."
+            ) from error
+        finally:
+            with self.idle:
+                if depth := self.in_use.pop(thread, 1) - 1:
+                    self.in_use[thread] = depth
+                self.idle.notify_all()
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[Connection]:
+        with self.connect() as connection:
+            connection.exec_driver_sql(begin)
+            try:
+                yield connection
+                connection.exec_driver_sql("COMMIT")
+            except BaseException:
+                # Closing rolls back in any state, also where a full disk has already ended the transaction.
+                connection.invalidate()
+                raise
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        """Reads that all see the same moment."""
+        with self._transaction("BEGIN" if self.folder else "BEGIN ISOLATION LEVEL REPEATABLE READ") as connection:
+            yield connection
+
+    @contextmanager
+    def transaction(self) -> Iterator[Connection]:
+        """Writes that are durable once the block ends, or else do not happen."""
+        with self._writer, self._transaction("BEGIN IMMEDIATE" if self.folder else "BEGIN") as connection:
+            yield connection
+
+    @contextmanager
+    def sole_drainer(self) -> Iterator[bool]:
+        """Whether this process may feed a Chroma server now. One does at a time, which keeps changes in order."""
+        if self.folder:
+            from filelock import FileLock, Timeout
+
+            lock = FileLock(self.folder / "drain.lock", mode=0o600)
+            try:
+                lock.acquire(blocking=False)
+            except Timeout:
+                yield False
+                return
+            try:
+                yield True
+            finally:
+                lock.release()
+        else:
+            with self.transaction() as connection:
+                yield bool(connection.exec_driver_sql(f"SELECT pg_try_advisory_xact_lock({_DRAIN_LOCK})").scalar())
+
+    def _migrate(self) -> None:
+        with self.connect() as connection:
+            if _revision(connection) == REVISION:
+                return
+        from alembic import command
+        from alembic.config import Config
+        from alembic.script import ScriptDirectory
+
+        with _migrating, self.transaction() as connection:
+            if not self.folder:
+                connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
+            config = Config(attributes={"connection": connection})
+            config.set_main_option("script_location", "ctxmode_memory.store:migrations")
+            known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
+            if (found := _revision(connection)) not in {None, *known}:
+                raise StoreError(
+                    f"The store at {self.label} has format {found}, from a newer release of ctxmode; this one reads "
+                    f"up to {REVISION}. Upgrade ctxmode to open it."
+                )
+            command.upgrade(config, "head")
+
+    def scrub(self) -> None:
+        """Rewrites the files, so that nothing deleted lingers in a free page or the log."""
+        with self._writer, self.connect() as connection:
+            connection.exec_driver_sql("VACUUM")
+            if self.folder:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def close(self) -> None:
+        with self.idle:
+            self._closed = True
+            self.idle.wait_for(lambda: not self.in_use, timeout=5)
+        _databases.discard(self)
+        self.engine.dispose()
+
+
+def _revision(connection: Connection) -> str | None:
+    if not inspect(connection).has_table(VERSION_TABLE):
+        return None
+    return connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar()
+
+
+def upsert(connection: Connection, table: Table) -> Any:
+    """An INSERT that has the `on_conflict_*` methods, in the connection's dialect."""
+    if connection.dialect.name == "sqlite":
+        return sqlite.insert(table)
+    from sqlalchemy.dialects import postgresql
+
+    return postgresql.insert(table)

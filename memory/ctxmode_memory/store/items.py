@@ -1,0 +1,224 @@
+"""Reads and writes items. Each write queues its change for the index in the same transaction."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Select, bindparam, delete, func, insert, literal, select, tuple_, update
+
+from ctxmode_memory.items import Encoding, Item, ItemKind
+from ctxmode_memory.store import settings
+from ctxmode_memory.store.database import Database
+from ctxmode_memory.store.owners import Tx, batches
+from ctxmode_memory.store.schema import items, outbox, owners, removals
+
+_ITEM = [items.c[name] for name in Item._fields]
+_ENCODING = [items.c[name] for name in Encoding._fields]
+_OLDEST_FIRST = (items.c.time, items.c.step)
+_NEWEST_FIRST = (items.c.time.desc(), items.c.step.desc())
+_OWNED = items.c.owner == bindparam("who")
+_LIVE = ~items.c.abandoned
+_OF_SESSION = (_OWNED, items.c.kind == "message", items.c.session == bindparam("where"), _LIVE)
+
+
+class Outline(NamedTuple):
+    """An item without its text: enough to tell what needs summarising."""
+
+    time: int
+    step: int
+    mode: str
+    level: int
+    role: str
+    tokens: int
+
+
+def _rows(tx: Tx, statement: Select[Any], **values: object) -> list[Item]:
+    return [Item._make(row) for row in tx.sql.execute(statement, {"who": tx.owner, **values})]
+
+
+def _split(row: Sequence[Any]) -> tuple[Item, Encoding]:
+    return Item._make(row[: len(_ITEM)]), Encoding._make(row[len(_ITEM) :])
+
+
+def add(tx: Tx, new: Sequence[tuple[Item, Encoding]]) -> None:
+    shared = {"owner": tx.owner, "revision": tx.version, "parent": 0}
+    for batch in batches(new, 2000):
+        tx.sql.execute(insert(items), [item._asdict() | encoding._asdict() | shared for item, encoding in batch])
+        tx.sql.execute(
+            insert(outbox), [{"owner": tx.owner, "step": i.step, "mode": i.mode, "stale": 0} for i, _ in batch]
+        )
+
+
+def _queue_stale(tx: Tx, *which: ColumnElement[bool]) -> None:
+    held = select(items.c.owner, items.c.step, items.c.mode, func.length(items.c.span_bytes) // 12)
+    held = held.where(items.c.owner == tx.owner, *which)
+    tx.sql.execute(insert(outbox).from_select(["owner", "step", "mode", "stale"], held))
+
+
+def replace(tx: Tx, item: Item, encoding: Encoding | None = None) -> None:
+    """Rewrites the item of the same step."""
+    _queue_stale(tx, items.c.step == item.step)
+    values = item._asdict() | (encoding._asdict() if encoding else {}) | {"revision": tx.step()}
+    tx.sql.execute(update(items).where(items.c.owner == tx.owner, items.c.step == item.step).values(values))
+    tx.sql.execute(insert(outbox).values(owner=tx.owner, step=item.step, mode=item.mode, stale=0))
+    if encoding:
+        settings.note_deletion(tx.sql)
+
+
+def remove(tx: Tx, steps: Sequence[int]) -> None:
+    for batch in batches(steps):
+        _queue_stale(tx, items.c.step.in_(batch))
+        gone = select(items.c.owner, literal(tx.step(), removals.c.revision.type), items.c.step)
+        which = (items.c.owner == tx.owner, items.c.step.in_(batch))
+        tx.sql.execute(insert(removals).from_select(["owner", "revision", "step"], gone.where(*which)))
+        tx.sql.execute(delete(items).where(*which))
+
+
+def queue_erasure(tx: Tx) -> None:
+    _queue_stale(tx)
+    settings.note_deletion(tx.sql)
+
+
+def _update(tx: Tx, steps: Sequence[int], **values: object) -> None:
+    for batch in batches(steps):
+        tx.sql.execute(update(items).where(items.c.owner == tx.owner, items.c.step.in_(batch)).values(values))
+
+
+def set_abandoned(tx: Tx, steps: Sequence[int], abandoned: bool) -> None:
+    _update(tx, steps, abandoned=abandoned, revision=tx.step())
+
+
+_SET_PARENT = update(items).where(_OWNED, items.c.step == bindparam("child")).values(parent=bindparam("summary"))
+
+
+def set_parent(tx: Tx, steps: Sequence[int], parent: int) -> None:
+    tx.sql.execute(_SET_PARENT, [{"who": tx.owner, "child": step, "summary": parent} for step in steps])
+
+
+def parents(tx: Tx, steps: Sequence[int]) -> set[int]:
+    query = select(items.c.parent).where(items.c.owner == tx.owner)
+    return {parent for batch in batches(steps) for parent in tx.sql.scalars(query.where(items.c.step.in_(batch)))} - {0}
+
+
+def orphan_children(tx: Tx, steps: Sequence[int]) -> None:
+    for batch in batches(steps):
+        tx.sql.execute(update(items).where(items.c.owner == tx.owner, items.c.parent.in_(batch)).values(parent=0))
+
+
+def children(tx: Tx, step: int) -> list[Item]:
+    found = _rows(tx, select(*_ITEM).where(_OWNED, items.c.parent == step))
+    return sorted(found, key=lambda item: item.order)
+
+
+_BY_ID = select(*_ITEM).where(_OWNED, items.c.kind == bindparam("kind"), items.c.id.in_(bindparam("ids")))
+
+
+def by_id(tx: Tx, ids: Sequence[str], kind: ItemKind = "message") -> dict[str, Item]:
+    return {item.id: item for batch in batches(ids) for item in _rows(tx, _BY_ID, ids=batch, kind=kind)}
+
+
+_ENCODED = select(*_ITEM, *_ENCODING).where(_OWNED, items.c.step.in_(bindparam("steps")))
+
+
+def encoded(tx: Tx, steps: Sequence[int]) -> dict[int, tuple[Item, Encoding]]:
+    rows = (row for batch in batches(steps) for row in tx.sql.execute(_ENCODED, {"who": tx.owner, "steps": batch}))
+    return {row[0]: _split(row) for row in rows}
+
+
+def listed(
+    tx: Tx,
+    kind: ItemKind = "message",
+    *,
+    session: str | None = None,
+    mode: str | None = None,
+    abandoned: bool = False,
+    after: Item | None = None,
+    limit: int | None = None,
+) -> list[Item]:
+    """Oldest first. `abandoned` adds those that a rollback left behind."""
+    query = select(*_ITEM).where(_OWNED, items.c.kind == kind).order_by(*_OLDEST_FIRST).limit(limit)
+    if session is not None:
+        query = query.where(items.c.session == session)
+    if mode is not None:
+        query = query.where(items.c.mode == mode)
+    if after is not None:
+        query = query.where(tuple_(*_OLDEST_FIRST) > tuple_(*(literal(n, items.c.time.type) for n in after.order)))
+    return _rows(tx, query if abandoned else query.where(_LIVE))
+
+
+_LATEST = select(*_ITEM).where(*_OF_SESSION, items.c.time <= bindparam("until")).order_by(*_NEWEST_FIRST)
+_LATEST = _LATEST.limit(bindparam("most"))
+
+
+def latest(tx: Tx, session: str, most: int, until: int = 2**62) -> list[Item]:
+    """A session's last messages up to a time, newest first."""
+    return _rows(tx, _LATEST, where=session, most=most, until=until)
+
+
+def turn_start(tx: Tx, session: str, back: int) -> tuple[int, int] | None:
+    """The time and step of the request that began the turn so many back."""
+    query = select(*_OLDEST_FIRST).where(*_OF_SESSION, items.c.role == "user").order_by(*_NEWEST_FIRST)
+    row = tx.sql.execute(query.offset(back - 1).limit(1), {"who": tx.owner, "where": session}).first()
+    return row and (row.time, row.step)
+
+
+_LOOSE = select(*(items.c[name] for name in Outline._fields)).where(
+    _OWNED, items.c.parent == 0, items.c.session == bindparam("where"), _LIVE
+)
+
+
+def unsummarised(tx: Tx, session: str) -> list[Outline]:
+    return sorted(map(Outline._make, tx.sql.execute(_LOOSE, {"who": tx.owner, "where": session})))
+
+
+_SUMMARIES_SINCE = select(*_ITEM).where(
+    _OWNED, items.c.kind == "summary", items.c.session == bindparam("where"), items.c.time >= bindparam("since")
+)
+
+
+def summaries_since(tx: Tx, session: str, since: int) -> list[Item]:
+    """The session's summaries that end at or after a time."""
+    return _rows(tx, _SUMMARIES_SINCE, where=session, since=since)
+
+
+def steps_of(tx: Tx, session: str, *kinds: ItemKind) -> list[int]:
+    which = (items.c.owner == tx.owner, items.c.kind.in_(kinds), items.c.session == session)
+    return list(tx.sql.scalars(select(items.c.step).where(*which)))
+
+
+def sessions(tx: Tx) -> list[tuple[str, int, int, int]]:
+    """Each session's name, number of messages, and first and last time."""
+    query = select(items.c.session, func.count(), func.min(items.c.time), func.max(items.c.time))
+    query = query.where(items.c.owner == tx.owner, items.c.kind == "message", _LIVE).group_by(items.c.session)
+    return sorted(
+        ((name, n, first, last) for name, n, first, last in tx.sql.execute(query)), key=lambda row: (row[2], row[0])
+    )
+
+
+_CHANGED = select(*_ITEM, *_ENCODING).where(_OWNED, items.c.revision > bindparam("seen"))
+_REMOVED = select(removals.c.step).where(removals.c.owner == bindparam("who"), removals.c.revision > bindparam("seen"))
+
+
+def changed_since(tx: Tx, version: int) -> Iterator[list[tuple[Item, Encoding]]]:
+    for rows in tx.sql.execute(_CHANGED, {"who": tx.owner, "seen": version}).partitions(5000):
+        yield [_split(row) for row in rows]
+
+
+def removed_since(tx: Tx, version: int) -> list[int]:
+    return list(tx.sql.scalars(_REMOVED, {"who": tx.owner, "seen": version}))
+
+
+def older_than(database: Database, mode: str, time: int) -> list[tuple[str, str]]:
+    """The user and id of each message of a mode from before a time."""
+    query = select(owners.c.name, items.c.id).join_from(items, owners)
+    with database.connect() as sql:
+        rows = sql.execute(query.where(items.c.mode == mode, items.c.time < time, items.c.kind == "message"))
+        return [tuple(row) for row in rows]
+
+
+def totals(database: Database, owner: int | None) -> dict[str, tuple[int, int]]:
+    """The number of messages and of tokens in each mode, for one owner or for all."""
+    query = select(items.c.mode, func.count(), func.sum(items.c.tokens)).where(items.c.kind == "message", _LIVE)
+    if owner is not None:
+        query = query.where(items.c.owner == owner)
+    with database.connect() as sql:
+        return {mode: (count, int(tokens)) for mode, count, tokens in sql.execute(query.group_by(items.c.mode))}

@@ -1,0 +1,1 @@
+"""Migrations are only ever appended."""

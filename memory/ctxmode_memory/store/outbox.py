@@ -1,0 +1,73 @@
+"""The queue of changes that the index has yet to learn of."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sqlalchemy import bindparam, delete, func, insert, literal, select
+
+from ctxmode_memory.items import Encoding
+from ctxmode_memory.store.database import Database
+from ctxmode_memory.store.owners import batches
+from ctxmode_memory.store.schema import items, outbox
+
+
+class Change(NamedTuple):
+    id: int
+    owner: int
+    step: int
+    mode: str
+    """Empty for a chunk of a knowledge base."""
+    stale: int
+    encoding: Encoding | None
+    """What the collection should hold now. None if the item is gone, or has left for another mode."""
+
+
+def peek(database: Database, most: int) -> list[Change]:
+    with database.snapshot() as sql:
+        rows = sql.execute(select(outbox).order_by(outbox.c.id).limit(most)).all()
+        steps: dict[int, list[int]] = defaultdict(list)
+        for row in rows:
+            steps[row.owner].append(row.step)
+        query = select(items.c.step, items.c.mode, items.c.vector_bytes, items.c.span_bytes)
+        now = {
+            (owner, step, mode): Encoding(vectors, spans, b"")
+            for owner, own in steps.items()
+            for step, mode, vectors, spans in sql.execute(query.where(items.c.owner == owner, items.c.step.in_(own)))
+        }
+    return [Change(r.id, r.owner, r.step, r.mode, r.stale, now.get((r.owner, r.step, r.mode))) for r in rows]
+
+
+def settle(database: Database, changes: Sequence[Change]) -> None:
+    with database.transaction() as sql:
+        for batch in batches([change.id for change in changes]):
+            sql.execute(delete(outbox).where(outbox.c.id.in_(batch)))
+
+
+_WAITING = select(outbox.c.step).where(outbox.c.owner == bindparam("who")).limit(bindparam("most"))
+
+
+def waiting(database: Database, owner: int, most: int) -> list[int]:
+    with database.connect() as sql:
+        return list(sql.scalars(_WAITING, {"who": owner, "most": most}))
+
+
+def is_empty(database: Database) -> bool:
+    with database.connect() as sql:
+        return sql.scalar(select(outbox.c.id).limit(1)) is None
+
+
+def backlog(database: Database) -> int:
+    with database.connect() as sql:
+        return sql.scalar(select(func.count()).select_from(outbox)) or 0
+
+
+def requeue_all(database: Database) -> None:
+    """Queues every item, for an index that starts from nothing."""
+    with database.connect() as sql:
+        outdated = list(sql.scalars(select(outbox.c.id)))
+    with database.transaction() as sql:
+        everything = select(items.c.owner, items.c.step, items.c.mode, literal(0))
+        sql.execute(insert(outbox).from_select(["owner", "step", "mode", "stale"], everything))
+        for batch in batches(outdated):
+            sql.execute(delete(outbox).where(outbox.c.id.in_(batch)))

@@ -1,0 +1,257 @@
+"""The tables as they are today. Each change needs a migration; a test compares the two."""
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Dialect,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+)
+
+REVISION = "0001"
+VERSION_TABLE = "ctxmode_version"
+
+
+class Utf8(TypeDecorator[str]):
+    """Users' text as bytes, because PostgreSQL's text cannot hold NUL."""
+
+    impl = LargeBinary
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> bytes | None:
+        return None if value is None else value.encode()
+
+    def process_result_value(self, value: bytes | None, dialect: Dialect) -> str | None:
+        return None if value is None else value.decode()
+
+
+def _serial() -> Column[int]:
+    return Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
+
+
+def _owner(*, key: bool = True) -> Column[int]:
+    return Column("owner", BigInteger, ForeignKey("owners.id", ondelete="CASCADE"), primary_key=key, nullable=False)
+
+
+tables = MetaData()
+
+settings = Table("settings", tables, Column("key", Text, primary_key=True), Column("value", Text, nullable=False))
+
+# A user or a knowledge base. Ids are never reused, so nothing cached or indexed can pass to a successor.
+owners = Table(
+    "owners",
+    tables,
+    _serial(),
+    Column("kind", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    # Grows with every write; a cache that has seen this version is current.
+    Column("version", BigInteger, nullable=False),
+    # The version at which pins or task state last changed.
+    Column("standing", BigInteger, nullable=False),
+    Index("owners_by_name", "kind", "name", unique=True),
+    sqlite_autoincrement=True,
+)
+
+items = Table(
+    "items",
+    tables,
+    _owner(),
+    Column("step", BigInteger, primary_key=True),
+    Column("revision", BigInteger, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("id", Text, nullable=False),
+    Column("session", Text, nullable=False),
+    Column("mode", Text, nullable=False),
+    Column("time", BigInteger, nullable=False),
+    Column("tokens", Integer, nullable=False),
+    Column("role", Text, nullable=False),
+    Column("name", Utf8),
+    Column("tool_call_id", Text),
+    Column("priority", Text, nullable=False),
+    Column("priority_given", Boolean, nullable=False),
+    Column("route_reason", Text, nullable=False),
+    Column("route_confidence", Double, nullable=False),
+    Column("level", Integer, nullable=False),
+    Column("abandoned", Boolean, nullable=False),
+    # The step of the summary that covers it, or 0.
+    Column("parent", BigInteger, nullable=False),
+    Column("span_bytes", LargeBinary, nullable=False),
+    Column("metadata", Utf8, nullable=False),
+    Column("text", Utf8, nullable=False),
+    Column("body", Utf8),
+    Column("term_bytes", LargeBinary, nullable=False),
+    Column("vector_bytes", LargeBinary, nullable=False),
+    Index("items_by_id", "owner", "kind", "id", unique=True),
+    Index("items_by_revision", "owner", "revision"),
+    Index("items_by_session", "owner", "kind", "session", "time", "step"),
+    Index("items_by_parent", "owner", "parent", "session"),
+    Index("items_by_age", "mode", "time"),
+)
+
+# Tells other processes' caches what was deleted.
+removals = Table(
+    "removals",
+    tables,
+    _owner(),
+    Column("revision", BigInteger, primary_key=True),
+    Column("step", BigInteger, primary_key=True),
+)
+
+# Items that the index has yet to learn of, or to drop. It outlives an erased owner, so it has no foreign key.
+outbox = Table(
+    "outbox",
+    tables,
+    _serial(),
+    Column("owner", BigInteger, nullable=False),
+    Column("step", BigInteger, nullable=False),
+    Column("mode", Text, nullable=False),
+    # How many passages of an earlier form of the item the collection may hold.
+    Column("stale", Integer, nullable=False),
+    Index("outbox_by_owner", "owner", "step"),
+    sqlite_autoincrement=True,
+)
+
+pins = Table(
+    "pins",
+    tables,
+    _owner(),
+    Column("id", Text, primary_key=True),
+    Column("step", BigInteger, nullable=False),
+    Column("time", BigInteger, nullable=False),
+    Column("text", Utf8, nullable=False),
+    Column("vector", LargeBinary, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("confidence", Double, nullable=False),
+    Column("scope", Text, nullable=False),
+    Column("session", Text),
+    Column("mode", Text),
+    Column("expires", BigInteger),
+    Column("source", Text),
+    Column("replaces", Text, nullable=False),
+    Column("abandoned", Boolean, nullable=False),
+)
+
+pin_changes = Table(
+    "pin_changes",
+    tables,
+    _owner(),
+    Column("step", BigInteger, primary_key=True),
+    Column("pin", Text, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("time", BigInteger, nullable=False),
+    # The pin before the change, for undoing it.
+    Column("old_state", Text, nullable=False),
+    Column("old_text", Utf8),
+    Column("old_expires", BigInteger),
+)
+
+states = Table(
+    "states",
+    tables,
+    _owner(),
+    Column("session", Text, primary_key=True),
+    Column("mode", Text, primary_key=True),
+    Column("version", BigInteger, primary_key=True),
+    Column("step", BigInteger, nullable=False),
+    Column("time", BigInteger, nullable=False),
+    Column("value", Utf8, nullable=False),
+    Column("abandoned", Boolean, nullable=False),
+)
+
+checkpoints = Table(
+    "checkpoints",
+    tables,
+    _owner(),
+    Column("session", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("step", BigInteger, nullable=False),
+    Column("time", BigInteger, nullable=False),
+)
+
+jumps = Table(
+    "jumps",
+    tables,
+    _owner(),
+    Column("session", Text, primary_key=True),
+    Column("step", BigInteger, primary_key=True),
+    Column("target", BigInteger, nullable=False),
+)
+
+documents = Table(
+    "documents",
+    tables,
+    _owner(),
+    Column("id", Text, primary_key=True),
+    Column("time", BigInteger, nullable=False),
+    Column("chunks", Integer, nullable=False),
+    Column("digest", Text, nullable=False),
+    # Where a synced document came from: the folder, the file in it, and a digest of that file and the options.
+    Column("folder", Utf8),
+    Column("file", Text),
+    Column("file_digest", Text),
+    Column("title", Utf8),
+    Column("metadata", Utf8, nullable=False),
+    Column("layout", Text, nullable=False),
+    Column("text", Utf8, nullable=False),
+    Index("documents_by_file", "owner", "file"),
+)
+
+# Work for an LLM. A worker leases a job by moving `due` into the future.
+jobs = Table(
+    "jobs",
+    tables,
+    _serial(),
+    _owner(key=False),
+    Column("kind", Text, nullable=False),
+    Column("target", Text, nullable=False),
+    Column("due", BigInteger, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("error", Text),
+    Index("jobs_by_due", "due"),
+    Index("jobs_by_owner", "owner"),
+    sqlite_autoincrement=True,
+)
+
+# Snapshots of prompts and their trim decisions: ids and numbers, no text.
+prompts = Table(
+    "prompts",
+    tables,
+    _serial(),
+    _owner(key=False),
+    Column("prompt", Text, nullable=False),
+    Column("time", BigInteger, nullable=False),
+    Column("version", BigInteger, nullable=False),
+    Column("session", Text, nullable=False),
+    Column("mode", Text, nullable=False),
+    Column("budget", BigInteger, nullable=False),
+    Column("tokens", BigInteger, nullable=False),
+    Column("milliseconds", Double, nullable=False),
+    Column("window_kept", Integer, nullable=False),
+    Column("window_shed", Integer, nullable=False),
+    Column("critical_kept", Integer, nullable=False),
+    Column("critical_shed", Integer, nullable=False),
+    Column("decisions", Text, nullable=False),
+    Index("prompts_by_owner", "owner", "id"),
+    Index("prompts_by_mode", "mode", "id"),
+    sqlite_autoincrement=True,
+)
+
+api_keys = Table(
+    "api_keys",
+    tables,
+    Column("id", Text, primary_key=True),
+    Column("digest", Text, nullable=False, unique=True),
+    Column("name", Text, nullable=False),
+    Column("rights", Text, nullable=False),
+    Column("time", BigInteger, nullable=False),
+    Column("revoked", Boolean, nullable=False),
+)

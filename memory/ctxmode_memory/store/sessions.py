@@ -1,0 +1,89 @@
+"""What a session has beside its messages: task state, checkpoints and the jumps of its rollbacks."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sqlalchemy import and_, delete, false, func, insert, or_, select, update
+
+from ctxmode_memory.lineage import Jump
+from ctxmode_memory.store.owners import Tx
+from ctxmode_memory.store.schema import checkpoints, jumps, pins, prompts, states
+
+
+class StateRow(NamedTuple):
+    session: str
+    mode: str
+    version: int
+    step: int
+    time: int
+    value: str
+    abandoned: bool = False
+
+
+class Checkpoint(NamedTuple):
+    name: str
+    step: int
+    time: int
+
+
+_STATE = [states.c[name] for name in StateRow._fields]
+
+
+def current_states(tx: Tx, session: str | None = None) -> list[StateRow]:
+    """The live state of each session and mode, the last written last."""
+    mine = (
+        states.c.owner == tx.owner if session is None else (states.c.owner == tx.owner) & (states.c.session == session)
+    )
+    last = select(func.max(states.c.step)).where(mine, ~states.c.abandoned).group_by(states.c.session, states.c.mode)
+    query = select(*_STATE).where(mine, states.c.step.in_(last)).order_by(states.c.step)
+    return list(map(StateRow._make, tx.sql.execute(query)))
+
+
+def state_history(tx: Tx, session: str, mode: str) -> list[StateRow]:
+    query = select(*_STATE).where(states.c.owner == tx.owner, states.c.session == session, states.c.mode == mode)
+    return list(map(StateRow._make, tx.sql.execute(query.order_by(states.c.version))))
+
+
+def add_state(tx: Tx, session: str, mode: str, value: str, time: int) -> StateRow:
+    which = (states.c.owner == tx.owner, states.c.session == session, states.c.mode == mode)
+    version = (tx.sql.scalar(select(func.max(states.c.version)).where(*which)) or 0) + 1
+    row = StateRow(session, mode, version, tx.step(), time, value)
+    tx.sql.execute(insert(states), row._asdict() | {"owner": tx.owner})
+    tx.touch_standing()
+    return row
+
+
+def checkpoints_of(tx: Tx, session: str) -> list[Checkpoint]:
+    query = select(checkpoints.c.name, checkpoints.c.step, checkpoints.c.time)
+    query = query.where(checkpoints.c.owner == tx.owner, checkpoints.c.session == session)
+    return list(map(Checkpoint._make, tx.sql.execute(query)))
+
+
+def add_checkpoint(tx: Tx, session: str, checkpoint: Checkpoint) -> None:
+    tx.sql.execute(insert(checkpoints), checkpoint._asdict() | {"owner": tx.owner, "session": session})
+
+
+def jumps_of(tx: Tx, session: str) -> list[Jump]:
+    query = select(jumps.c.step, jumps.c.target).where(jumps.c.owner == tx.owner, jumps.c.session == session)
+    return list(map(Jump._make, tx.sql.execute(query)))
+
+
+def jump(tx: Tx, session: str, target: int, live: Sequence[tuple[int, int]]) -> None:
+    """Records a rollback, and abandons the session's pins and states outside the live ranges of steps."""
+    tx.sql.execute(insert(jumps).values(owner=tx.owner, session=session, step=tx.step(), target=target))
+    for table in (pins, states):
+        mine = and_(table.c.owner == tx.owner, table.c.session == session)
+        tx.sql.execute(update(table).where(mine).values(abandoned=True))
+        for start in range(0, len(live), 200):
+            kept = or_(false(), *(table.c.step.between(*steps) for steps in live[start : start + 200]))
+            tx.sql.execute(update(table).where(mine, kept).values(abandoned=False))
+    tx.touch_standing()
+
+
+def remove(tx: Tx, session: str) -> int:
+    """Returns how many rows went."""
+    tx.touch_standing()
+    return sum(
+        tx.sql.execute(delete(table).where(table.c.owner == tx.owner, table.c.session == session)).rowcount
+        for table in (states, checkpoints, jumps, prompts)
+    )

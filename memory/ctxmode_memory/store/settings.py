@@ -1,0 +1,48 @@
+"""What the store remembers about itself: its id, model, modes and time zone."""
+
+import uuid
+
+from sqlalchemy import Connection, delete, select
+
+from ctxmode_memory.store.database import Database, upsert
+from ctxmode_memory.store.schema import settings
+
+# Set by a deletion, and cleared once the files have been rewritten.
+_UNSCRUBBED = "unscrubbed"
+
+
+def read_all(database: Database) -> dict[str, str]:
+    with database.connect() as sql:
+        return {key: value for key, value in sql.execute(select(settings))}  # noqa: C416
+
+
+def get(sql: Connection, key: str) -> str | None:
+    value: str | None = sql.scalar(select(settings.c.value).where(settings.c.key == key))
+    return value
+
+
+def put(sql: Connection, key: str, value: str) -> None:
+    statement = upsert(sql, settings).values(key=key, value=value)
+    sql.execute(statement.on_conflict_do_update(index_elements=["key"], set_={"value": value}))
+
+
+def claim(sql: Connection, key: str, value: str) -> str:
+    """Sets the key unless it has a value, and returns the value that it has."""
+    if (found := get(sql, key)) is None:
+        sql.execute(upsert(sql, settings).values(key=key, value=value).on_conflict_do_nothing())
+    return found or get(sql, key) or value
+
+
+def note_deletion(sql: Connection) -> None:
+    if sql.dialect.name == "sqlite":
+        put(sql, _UNSCRUBBED, uuid.uuid4().hex)
+
+
+def scrub_deletions(database: Database) -> None:
+    """secure_delete zeroes a deleted row, but not the copies that page splits left behind."""
+    with database.connect() as sql:
+        mark = get(sql, _UNSCRUBBED)
+    if mark:
+        database.scrub()
+        with database.transaction() as sql:
+            sql.execute(delete(settings).where(settings.c.key == _UNSCRUBBED, settings.c.value == mark))

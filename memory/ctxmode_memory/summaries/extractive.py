@@ -1,0 +1,63 @@
+"""The default summary: the sentences that carry most, word for word."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+
+from ctxmode_memory.priority import is_pleasantry
+from ctxmode_memory.records import SummaryLine
+from ctxmode_memory.text import sentences, weight
+
+_SHARE_KEPT, _LEAST_TOKENS, _MOST_TOKENS = 0.35, 40, 130
+_LONGEST_SENTENCE = 70
+_READ_CHARACTERS = 3000
+_CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
+_TASK = re.compile(
+    r"\b(?:decid|agree|chose|choos|plan|goal|to-?do|next step|need|going to|let['’]s|deadline|finish|complet"
+    r"|fix|implement|schedul|book|still open|remain)"
+    r"|决定|确定|选择|选用|计划|目标|下一步|接下来|需要|待办|截止|完成|修复|实现|安排|打算",
+    re.IGNORECASE,
+)
+_DETAIL = re.compile(r"\d+|(?<=[\w,] )[A-Z][A-Za-z]+|[一二两三四五六七八九十百千万]{2,}")
+_CONCLUSION = re.compile(
+    r"\b(?:in (?:short|summary|conclusion)|to sum up|overall|therefore|bottom line|recommend|the answer is|tl;dr)"
+    r"|总之|综上|总的来说|结论|因此|所以|建议|推荐",
+    re.IGNORECASE,
+)
+
+
+def _sentences(line: SummaryLine, constraints: Collection[str]) -> Iterator[SummaryLine]:
+    # Code is left to the raw entry: a part of it would mislead.
+    for text in sentences(_CODE.sub("\n", line.text[:_READ_CHARACTERS])):
+        if line.section == "constraints" or text in constraints:
+            yield SummaryLine(text, "constraints", line.speaker, line.source)
+        elif weight(text) <= _LONGEST_SENTENCE and not is_pleasantry(text):
+            yield SummaryLine(text, "task" if _TASK.search(text) else line.section, line.speaker, line.source)
+
+
+def _importance(line: SummaryLine) -> float:
+    return (
+        {"constraints": 4, "task": 1.5, "other": 0}[line.section]
+        + 0.6 * min(len(_DETAIL.findall(line.text)), 3)
+        + min(weight(line.text), 15) / 10
+        + (line.speaker not in ("assistant", "tool"))
+        + bool(_CONCLUSION.search(line.text))
+        - line.text.endswith(("?", "？"))
+    )
+
+
+def extract(lines: Sequence[SummaryLine], constraints: Collection[str] = ()) -> list[SummaryLine]:
+    room = min(max(_SHARE_KEPT * sum(weight(line.text) for line in lines), _LEAST_TOKENS), _MOST_TOKENS)
+    found = list({piece.text: piece for line in lines for piece in _sentences(line, constraints)}.values())
+    kept = set()
+    for piece in sorted(found, key=_importance, reverse=True):
+        if weight(piece.text) <= room:
+            kept.add(piece)
+            room -= weight(piece.text)
+    return [piece for piece in found if piece in kept]
+
+
+def conclusions(answer: str) -> str:
+    """A long answer's opening, its last sentence and those that announce a conclusion."""
+    found = sentences(_CODE.sub("\n", answer))
+    stated = [index for index, text in enumerate(found) if _CONCLUSION.search(text)][-3:]
+    return " … ".join(found[index] for index in sorted({0, *stated, len(found) - 1})) if found else answer
