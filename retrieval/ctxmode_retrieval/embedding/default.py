@@ -46,7 +46,9 @@ def _exported() -> Path:
                 export(_downloaded(), draft)
                 draft.rename(folder)
     except OSError as error:
-        raise ModelError(f"Cannot write the model to {folder}: {error}. Set CTXMODE_CACHE to another folder.") from error
+        raise ModelError(
+            f"Cannot write the model to {folder}: {error}. Set CTXMODE_CACHE to another folder."
+        ) from error
     return folder
 
 
@@ -114,6 +116,7 @@ class DefaultEmbedder:
 
     name = MODEL
     max_tokens = 512
+    symmetric = True
 
     def count_tokens(self, text: str) -> int:
         return len(_model().tokenizer.encode(text)) + 2

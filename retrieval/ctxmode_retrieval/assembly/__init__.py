@@ -1,0 +1,1 @@
+"""From candidates to a prompt within the budget. Nothing here reads the store."""

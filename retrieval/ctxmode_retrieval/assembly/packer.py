@@ -1,0 +1,209 @@
+"""Puts candidates into the briefing while they fit, and records why the others stayed out."""
+
+from collections.abc import Iterable, Sequence
+
+from ctxmode_memory.constraints.pins import PinRow
+from ctxmode_memory.items import Item
+from ctxmode_memory.summaries.summary import lines_of
+from ctxmode_retrieval.assembly import wording
+from ctxmode_retrieval.assembly.briefing import Briefing, Line
+from ctxmode_retrieval.assembly.context import ContextItem, Section
+from ctxmode_retrieval.assembly.plan import Request, Standing
+from ctxmode_retrieval.assembly.prefix import pin_line
+from ctxmode_retrieval.assembly.shorten import condensed, excerpt, within
+from ctxmode_retrieval.assembly.sources import passage_line, source_line
+from ctxmode_retrieval.ranking.candidates import Candidate
+from ctxmode_retrieval.ranking.passages import Passage
+
+NO_ROOM = "no room in the budget"
+_EXCERPT_TOKENS = 160
+_LEAST_ROOM = 4
+_LABELS = {"constraints": " (constraint)", "task": " (task)", "other": ""}
+
+
+class Packer:
+    def __init__(self, request: Request, standing: Standing) -> None:
+        self._request, self._standing = request, standing
+        self.briefing = Briefing(request.meter)
+        self.omitted: dict[str, ContextItem] = {}
+        self.shown: set[str] = {standing.asked.id} if standing.asked else set()
+        """The ids of the entries and summaries that are in the prompt."""
+        self._shown_texts = {("user", request.text)}
+        self._summaries: list[tuple[Candidate, list[Line]]] = []
+        self._facts: list[list[Line]] = []
+        self._documents: dict[tuple[str, str], int] = {}
+
+    def note_shown(self, items: Iterable[Item]) -> None:
+        for item in items:
+            self.shown.add(item.id)
+            self._shown_texts.add((item.speaker, item.text))
+
+    def omit(self, candidate: Candidate, reason: str) -> None:
+        for item in candidate.unit:
+            section: Section = "summaries" if item.kind == "summary" else "recalled"
+            record = ContextItem(item.id, section, item.tokens, reason, item.text, candidate.score, candidate.signals)
+            self.omitted.setdefault(item.id, record)
+
+    def _add(self, lines: list[Line], limit: float, reason: str = NO_ROOM) -> bool:
+        if self.briefing.add(lines, limit):
+            return True
+        for line in lines:
+            if line.record:
+                line.record.reason = reason
+                self.omitted.setdefault(line.record.id, line.record)
+        return False
+
+    def _pin_line(self, pin: PinRow, section: Section) -> Line:
+        record = ContextItem(pin.id, section, 0, "relevant", pin.text, self._standing.closeness[pin.id])
+        return Line(section, (pin.time, pin.step), pin_line(pin), record, source=pin.source)
+
+    def constraint(self, pin: PinRow, limit: float) -> None:
+        self._add([self._pin_line(pin, "constraints")], limit, "detected constraints have outgrown their share")
+
+    def fact(self, fact: PinRow, limit: float) -> None:
+        if self._add(lines := [self._pin_line(fact, "profile")], limit):
+            self._facts.append(lines)
+
+    def note(self, part: str, text: str, limit: float) -> bool:
+        return self.briefing.add([Line(part, (-1, 0), text)], limit)
+
+    def _history_line(self, candidate: Candidate, item: Item, text: str | None = None) -> Line:
+        request = self._request
+        record = ContextItem(item.id, "recalled", 0, candidate.reason, item.text, candidate.score, candidate.signals)
+        if text is not None:
+            record.text, record.shortened = text, True
+        header = wording.date_line(item, request.zone, request.mode.name), item.session
+        return Line("recalled", (item.time, item.step), wording.history_line(item, text), record, header)
+
+    def _cut(self, candidate: Candidate, tokens: float) -> list[Line] | None:
+        """The candidate with an excerpt in place of its long message, and its other tool results condensed."""
+        subject, request = candidate.unit[candidate.subject], self._request.text
+        lines = {
+            item.step: self._history_line(
+                candidate, item, condensed(item.text, 40, request) if item.tokens > 50 else None
+            )
+            for item in candidate.unit
+            if item is not subject
+        }
+
+        def shorten(size: int) -> str:
+            if subject.role == "tool":
+                return condensed(subject.text, size, request)
+            return excerpt(subject.text, candidate.span or (0, min(len(subject.text), 800)), size, request)
+
+        def completed(text: str | None) -> list[Line]:
+            return [lines.get(item.step) or self._history_line(candidate, item, text) for item in candidate.unit]
+
+        if subject.tokens <= 50:
+            return completed(None)
+        text = within(tokens, shorten, lambda text: self.briefing.cost(completed(text)))
+        return completed(text) if text else None
+
+    def entry(self, candidate: Candidate, limit: float, *, whole_up_to: float | None = None) -> bool:
+        """`whole_up_to` is the most that one of the best hits may cost before an excerpt serves instead."""
+        first = candidate.unit[0]
+        if first.id in self.shown:
+            return True
+        if first.kind == "summary":
+            return self._summary(candidate, limit)
+        room, tokens = limit - self.briefing.tokens, sum(item.tokens for item in candidate.unit)
+        if room < _LEAST_ROOM:
+            self.omit(candidate, NO_ROOM)
+            return False
+        if len(candidate.unit) == 1 and (first.speaker, first.text) in self._shown_texts and whole_up_to is not None:
+            self.omit(candidate, "repeats what is already in the prompt")
+            return True
+        if candidate.correction and not self._corrected(candidate, limit, whole_up_to):
+            self.omit(candidate, "a later entry corrects it, and both do not fit")
+            return False
+        room = limit - self.briefing.tokens
+        may_cut = whole_up_to is not None and (candidate.span is not None or (len(candidate.unit) > 1 and tokens > 100))
+        # Stored counts include media, which are only named here; the margin spares counting what cannot fit.
+        hopeless = tokens > 4 * room and not any(item.body for item in candidate.unit)
+        too_dear = may_cut and whole_up_to is not None and tokens > whole_up_to
+        if (
+            hopeless
+            or too_dear
+            or not self.briefing.add([self._history_line(candidate, i) for i in candidate.unit], limit)
+        ):
+            lines = self._cut(candidate, min(room, _EXCERPT_TOKENS + 20 * len(candidate.unit))) if may_cut else None
+            if not lines or not self.briefing.add(lines, limit):
+                self.omit(candidate, NO_ROOM)
+                return False
+        self.note_shown(candidate.unit)
+        return True
+
+    def _corrected(self, candidate: Candidate, limit: float, whole_up_to: float | None) -> bool:
+        """Adds the corrections of a candidate, the latest first."""
+        chain = []
+        while candidate.correction and candidate.correction.unit[0].id not in self.shown:
+            candidate = candidate.correction
+            chain.append(candidate)
+        return all(self.entry(correction, limit, whole_up_to=whole_up_to) for correction in reversed(chain))
+
+    def _summary(self, candidate: Candidate, limit: float) -> bool:
+        summary, request = candidate.unit[0], self._request
+        details = summary.details()
+        usable = [
+            line
+            for line in lines_of(summary)
+            if line.source not in self.shown and line.text not in self._standing.pinned_sentences
+        ]
+        if not usable or self.shown.issuperset(details["sources"]):
+            self.omit(candidate, "its sources are in the prompt")
+            return False
+        header = wording.date_line(summary, request.zone, request.mode.name, details["start"]), summary.id
+        lines = []
+        for line in usable:
+            who = wording.speaker(line.speaker, line.speaker) if line.speaker else "summary"
+            lines.append(Line("summaries", (summary.time, details["last"]), "", header=header, source=line.source))
+            lines[-1].text = f"{who}{_LABELS[line.section]}: {wording.quoted(line.text)}"
+        if not self.briefing.add(lines, limit):
+            self.omit(candidate, NO_ROOM)
+            return False
+        self.shown.add(summary.id)
+        self._summaries.append((candidate, lines))
+        return True
+
+    def yield_to_sources(self) -> None:
+        """Takes out the lines of the profile and of summaries whose source came in after them, or is quoted twice."""
+        for lines in self._facts:
+            lines[:] = [line for line in lines if line.source not in self.shown]
+        quoted: set[str] = set()
+        for candidate, lines in self._summaries:
+            lines[:] = [line for line in lines if line.source not in self.shown and line.text not in quoted]
+            quoted.update(line.text for line in lines)
+            if lines:
+                text = "\n".join(line.text for line in lines)
+                tokens = round(self._request.meter.line(text))
+                lines[0].record = ContextItem(
+                    candidate.unit[0].id,
+                    "summaries",
+                    tokens,
+                    candidate.reason,
+                    text,
+                    candidate.score,
+                    candidate.signals,
+                    True,
+                )
+            else:
+                self.omit(candidate, "its sources are in the prompt")
+
+    def passages(self, passages: Sequence[Passage], limit: float) -> None:
+        for passage in passages:
+            chunk, key = passage.chunk, f"{passage.knowledge}/{passage.chunk.id}"
+            if key in self.shown:
+                continue
+            record = ContextItem(key, "documents", 0, "relevant", chunk.text, passage.score, passage.signals)
+            if ("", chunk.text) in self._shown_texts:
+                record.tokens, record.reason = chunk.tokens, "repeats what is already in the prompt"
+                self.omitted[key] = record
+                continue
+            place = self._documents.setdefault((passage.knowledge, chunk.session), len(self._documents))
+            header = source_line(10, chunk), key
+            line = Line(
+                "documents", (place, chunk.step), passage_line(chunk), record, header, (passage.knowledge, chunk)
+            )
+            if self._add([line], limit):
+                self.shown.add(key)
+                self._shown_texts.add(("", chunk.text))

@@ -1,0 +1,1 @@
+"""What makes an owner searchable: arrays and postings in RAM, and the Chroma collections."""

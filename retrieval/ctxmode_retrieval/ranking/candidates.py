@@ -1,0 +1,171 @@
+"""Turns a ranking into candidates for a prompt: ordered by worth per token, without repeats, with corrections."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ctxmode_memory.items import Item
+from ctxmode_memory.protocols import Ints, Mask
+from ctxmode_memory.turns import Unit, units
+from ctxmode_retrieval.index.corpus import Corpus
+from ctxmode_retrieval.index.traits import CORRECTS, RETRACTS
+from ctxmode_retrieval.ranking.pool import Pool, Values
+from ctxmode_retrieval.ranking.rank import Ranking
+
+_LINE_TOKENS = 3
+_SURPLUS = 1.35
+_LEAST_OFFERED = 12
+_MOST_COMPARED = 300
+_EXCERPTED = 3
+_EXCERPT_FROM = 80
+# A summary enters before a fragment only if it is this much likelier to help.
+_SUMMARY_HANDICAP = 3.0
+_NEAR_REPEAT, _REPEAT_PENALTY = 0.88, 0.7
+_SAME_SUBJECT = 0.5
+_TOOL_REACH = 64
+
+
+@dataclass(slots=True)
+class Candidate:
+    unit: Unit
+    score: float = 0.0
+    reason: str = "relevant"
+    signals: Mapping[str, float] = field(default_factory=dict)
+    span: tuple[int, int] | None = None
+    """For one of the best hits, if it is long: the passage from which to take an excerpt."""
+    subject: int = 0
+    """The index in `unit` of the item that was hit."""
+    correction: "Candidate | None" = None
+    """A later entry without which this one would mislead."""
+
+
+@dataclass(frozen=True, slots=True)
+class Recalled:
+    candidates: list[Candidate] = field(default_factory=list)
+    relevance: float = 0.0
+    repeats: list[Candidate] = field(default_factory=list)
+
+
+def unit_of(corpus: Corpus, position: int) -> Unit:
+    """The message with its tool call and results. Where those are incomplete, it stands alone."""
+    item = corpus.items[position]
+    if item.role != "tool" and not item.call_ids():
+        return (item,)
+    around = [position]
+    for links in (corpus.previous.values, corpus.next.values):
+        for _ in range(_TOOL_REACH):
+            if not (beyond := int(links[around[-1]])):
+                break
+            around.append(beyond)
+        around.reverse()
+    messages = [corpus.items[near] for near in reversed(around) if corpus.items[near].mode == item.mode]
+    return next((unit for unit in units(messages)[0] if any(member is item for member in unit)), (item,))
+
+
+def candidate_at(corpus: Corpus, position: int, reason: str, score: float = 0.0) -> Candidate:
+    unit = unit_of(corpus, position)
+    return Candidate(unit, score, reason, subject=unit.index(corpus.items[position]) if len(unit) > 1 else 0)
+
+
+def newest_history(corpus: Corpus, visible: Mask, shown: Collection[Item], budget: int) -> list[Candidate]:
+    """For the `full` strategy: whatever lies outside the window, newest first, as far as the budget could reach."""
+    outside = visible & ~corpus.is_summary.values
+    outside[[corpus.positions[item.step] for item in shown]] = False
+    positions = np.flatnonzero(outside)
+    positions = positions[np.argsort(corpus.time.values[positions], kind="stable")[::-1]]
+    reach = int(np.searchsorted(corpus.tokens.values[positions].cumsum(), 2 * budget)) + 1
+    return [candidate_at(corpus, position, "part of the full history") for position in positions[:reach].tolist()]
+
+
+def _distinct(pool: Pool, order: Values, budget: int, shown: Collection[Item]) -> tuple[list[int], list[int]]:
+    """Enough of the pool's columns to fill the budget, and those passed over as repeats."""
+    corpus, positions = pool.corpus, pool.items[order]
+    held = {corpus.positions[item.step] for item in shown}
+    kept: dict[int, int] = {}
+    repeats: list[int] = []
+    room = budget * _SURPLUS
+    columns = (order, positions, corpus.fingerprint.values[positions], corpus.tokens.values[positions])
+    for column, position, fingerprint, tokens in zip(*(column.tolist() for column in columns), strict=True):
+        if (first := kept.setdefault(fingerprint, column)) != column:
+            # Of a repeated statement the last counts, since another may lie between. A named date outweighs that.
+            if not pool.query.periods and corpus.items[position].order > corpus.items[pool.items[first]].order:
+                kept[fingerprint], column = column, first
+            repeats.append(column)
+        elif position not in held:
+            room -= min(tokens, budget // 4) + _LINE_TOKENS
+            if room < 0 and len(kept) >= _LEAST_OFFERED:
+                break
+    return list(kept.values()), repeats
+
+
+def _corrections(pool: Pool, positions: Ints, vectors: Values) -> dict[int, int]:
+    """From a message's position to that of the latest message in which its speaker seems to change it."""
+    corpus = pool.corpus
+    speaker, step = corpus.speaker.values, corpus.time.values
+    cued = pool.items[pool.traits[pool.own, CORRECTS]]
+    later = np.concatenate((cued, positions))
+    similar = np.hstack((vectors @ pool.centred_vectors(cued).T > _SAME_SUBJECT, vectors @ vectors.T > _NEAR_REPEAT))
+    found: dict[int, int] = {}
+    for row, column in zip(*np.nonzero(similar), strict=True):
+        old, new = int(positions[row]), int(later[column])
+        if old != new and speaker[old] == speaker[new] and step[old] <= step[new]:
+            items = corpus.items
+            if items[new].kind == items[old].kind == "message" and items[new].order > items[found.get(old, old)].order:
+                found[old] = new
+    following = corpus.next.values[positions]
+    for after in (following, corpus.next.values[following]):
+        retracts = corpus.traits.values[after, RETRACTS] & (speaker[after] == speaker[positions]) & pool.visible[after]
+        found.update(zip(positions[retracts].tolist(), after[retracts].tolist(), strict=True))
+    return found
+
+
+def shortlist(
+    ranking: Ranking, budget: int, shown: Collection[Item], replaced_by: Mapping[str, str]
+) -> tuple[list[Candidate], list[Candidate]]:
+    """The candidates, best first, and some repeats. `shown` are likely to be in the window, and take no room."""
+    pool, corpus = ranking.pool, ranking.pool.corpus
+    scores = ranking.scores - _SUMMARY_HANDICAP * corpus.is_summary.values[pool.items]
+    tokens = corpus.tokens.values[pool.items]
+    worth = scores - np.log(tokens + _LINE_TOKENS)
+    best = np.argsort(-scores)[:_EXCERPTED]
+    worth[best[0]] = np.inf
+    worth_if_cut = scores[best] - np.log(np.minimum(tokens[best], _EXCERPT_FROM * 2) + _LINE_TOKENS)
+    worth[best] = np.maximum(worth[best], worth_if_cut)
+    kept, repeats = _distinct(pool, np.argsort(-worth, kind="stable"), budget, shown)
+
+    columns = np.array(kept)
+    compared = pool.items[columns[:_MOST_COMPARED]]
+    vectors = pool.centred_vectors(compared)
+    lookalikes = np.tril(vectors @ vectors.T > _NEAR_REPEAT, -1).sum(axis=1)
+    adjusted = worth[columns]
+    adjusted[: len(compared)] -= _REPEAT_PENALTY * np.maximum(lookalikes - 1, 0)
+    columns = columns[np.argsort(-adjusted, kind="stable")]
+
+    by_position: dict[int, Candidate] = {}
+    for position, score, signals in zip(
+        pool.items[columns].tolist(), scores[columns].tolist(), ranking.signals(columns), strict=True
+    ):
+        by_position[position] = candidate = candidate_at(corpus, position, "relevant", score)
+        candidate.signals = signals
+    candidates = list(by_position.values())
+    for position in pool.items[best[tokens[best] > _EXCERPT_FROM]].tolist():
+        if position in by_position:
+            by_position[position].span = pool.best_span(position)
+    _link_corrections(pool, by_position, _corrections(pool, compared, vectors), replaced_by)
+    passed = [Candidate((corpus.items[pool.items[column]],), float(scores[column])) for column in repeats[:10]]
+    return candidates, passed
+
+
+def _link_corrections(
+    pool: Pool, by_position: dict[int, Candidate], found: dict[int, int], replaced_by: Mapping[str, str]
+) -> None:
+    corpus, waiting = pool.corpus, list(by_position)
+    while waiting:
+        old = waiting.pop()
+        new = corpus.by_id.get(replaced_by.get(corpus.items[old].id, "")) if replaced_by else None
+        if (new := new or found.get(old)) and pool.visible[new] and corpus.items[new].order > corpus.items[old].order:
+            if new not in by_position:
+                by_position[new] = candidate_at(corpus, new, "corrects an earlier entry", by_position[old].score)
+                waiting.append(new)
+            by_position[old].correction = by_position[new]

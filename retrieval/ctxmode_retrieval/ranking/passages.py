@@ -1,0 +1,56 @@
+"""Picks the passages of a knowledge base that are worth citing."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from ctxmode_memory.items import Item
+from ctxmode_retrieval.embedding.calibration import Scale
+from ctxmode_retrieval.ranking.pool import Pool
+from ctxmode_retrieval.ranking.rank import Ranking, coverage, has_identifier
+
+GOOD_EVIDENCE = 1.25
+# A passage this far below the best is too unlikely to be worth its tokens.
+_MOST_BEHIND = 5.0
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    knowledge: str
+    chunk: Item
+    score: float
+    signals: Mapping[str, float]
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """The passages, best first, and how strongly the best of them bears on the request."""
+
+    passages: list[Passage]
+    strength: float
+
+    @property
+    def good(self) -> bool:
+        return self.strength >= GOOD_EVIDENCE
+
+
+def strength(pool: Pool, scale: Scale) -> float:
+    return scale.closeness(pool.best_raw_cosine) + 0.6 * coverage(pool) + 0.3 * has_identifier(pool)
+
+
+def evidence(knowledge: str, ranking: Ranking, scale: Scale, budget: int) -> Evidence:
+    pool, order = ranking.pool, np.argsort(-ranking.scores, kind="stable")
+    order = order[ranking.scores[order] >= ranking.scores[order[0]] - _MOST_BEHIND]
+    tokens = pool.corpus.tokens.values[pool.items[order]]
+    order = order[: int(np.searchsorted(tokens.cumsum(), budget)) + 5]
+    rows = zip(pool.items[order].tolist(), ranking.scores[order].tolist(), ranking.signals(order), strict=True)
+    passages = [Passage(knowledge, pool.corpus.items[position], score, signals) for position, score, signals in rows]
+    return Evidence(passages, strength(pool, scale))
+
+
+def joined(found: list[Evidence]) -> Evidence:
+    """The evidence of several knowledge bases. Those with nothing good are left out, unless none has any."""
+    useful = [part for part in found if part.good] or found
+    passages = sorted((passage for part in useful for passage in part.passages), key=lambda passage: -passage.score)
+    return Evidence(passages, max((part.strength for part in found), default=0.0))

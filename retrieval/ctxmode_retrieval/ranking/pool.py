@@ -1,0 +1,179 @@
+"""Gathers what is worth ranking: semantic, keyword and date hits, and their neighbours."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ctxmode_memory.items import unit
+from ctxmode_memory.keywords import words
+from ctxmode_memory.protocols import Floats, Ints, Mask
+from ctxmode_retrieval.index.arrays import top
+from ctxmode_retrieval.index.corpus import Corpus
+from ctxmode_retrieval.ranking.bm25 import Matches
+from ctxmode_retrieval.ranking.query import Query
+
+Nearest: TypeAlias = Callable[[Floats, int], Ints | None]
+"""Passages near a vector, from an index; or None, to have them scanned for."""
+Values: TypeAlias = NDArray[Any]
+
+_MOST_DATED = 5000
+_MOST_SPEAKERS = 200
+
+
+class Pool:
+    """`items` are the candidates' positions in the corpus.
+
+    Measures are taken for them and for the messages around them, each of which has a slot. Slot 0 is for everything
+    else, and its measures are 0.
+    """
+
+    def __init__(self, corpus: Corpus, query: Query, visible: Mask, nearest: Nearest, size: int, reach: int) -> None:
+        """Takes `size` hits of each kind, and their neighbours up to `reach` messages away."""
+        self.corpus, self.query, self.visible = corpus, query, visible
+        self._along_mean = corpus.along_mean()
+        # All of one model's vectors, and still more those of one user, share a direction that says nothing.
+        self._direction = unit(query.vector - corpus.mean)
+        self._dots: Floats | None = None
+        self.named, ignored = self._named_speakers()
+        self.matches = Matches(corpus, query, visible, ignored)
+
+        chosen = np.zeros(len(visible), dtype=bool)
+        chosen[self._semantic_hits(nearest, size)] = True
+        chosen[self._keyword_hits(size)] = True
+        chosen[self._date_hits(size)] = True
+        self.items = self._spread(chosen, reach)
+        self.near = np.concatenate(([0], self._spread(chosen, 2 if reach else 0)))
+        self.slot = np.zeros(len(visible), dtype=np.int64)
+        self.slot[self.near] = np.arange(len(self.near))
+        self.own = self.slot[self.items]
+
+        self._passages = corpus.passages(self.near)
+        counts = corpus.passage_count.values[self.near[1:]]
+        self._starts = counts.cumsum() - counts
+        self._passage_cosines = self._centred_cosines(self._passages)
+        self.cosine = self._best_passage(self._passage_cosines)
+        self.keywords = self._best_passage(self.matches.of_passages[self._passages])
+
+    def _named_speakers(self) -> tuple[list[int], set[str]]:
+        named, name_words = [], set()
+        for (_, name), code in list(self.corpus.speakers.items())[:_MOST_SPEAKERS]:
+            parts = words(name) if name else ()
+            if parts and (self.query.terms.get(parts[0]) == 1 or (not name.isascii() and name in self.query.text)):
+                named.append(code)
+                name_words.update(parts)
+        return named, name_words
+
+    def _semantic_hits(self, nearest: Nearest, size: int) -> Ints:
+        item_of: Ints = self.corpus.item_of.values
+        if (found := nearest(self._direction, size)) is not None:
+            found = found[self.visible[item_of[found]]]
+            # Fewer means that a filter has taken most of them, and the rest of what passes it lies further off.
+            if len(found) >= min(size, int(np.count_nonzero(self.visible))) * 0.8:
+                hits: Ints = item_of[found[top(self.corpus.vectors.values[found] @ self._direction, size)]]
+                if self._varied(hits):
+                    return hits
+        self._dots = self.corpus.vectors.values @ self._direction
+        dots = np.where(self.visible[item_of], self._dots, -np.inf)
+        hits = item_of[top(dots, size)]
+        return hits if self._varied(hits) else self._distinct(item_of[top(dots, size * 50)], dots, size)
+
+    def _varied(self, hits: Ints) -> bool:
+        return len(set(self.corpus.fingerprint.values[hits].tolist())) * 2 >= len(set(hits.tolist()))
+
+    def _distinct(self, hits: Ints, dots: Floats, size: int) -> Ints:
+        """Where repeats crowd the hits: the best of the distinct texts, each in its latest copy."""
+        hits = hits[np.argsort(-self.corpus.time.values[hits], kind="stable")]
+        hits = hits[np.unique(self.corpus.fingerprint.values[hits], return_index=True)[1]]
+        return hits[top(dots[self.corpus.first_passage.values[hits]], size)]
+
+    def _keyword_hits(self, size: int) -> Ints:
+        matches = self.matches
+        matched = np.flatnonzero(matches.of_passages > 0)
+        best = self.corpus.item_of.values[matched[top(matches.of_passages[matched], size)]]
+        return np.concatenate((best, matches.item[matches.is_identifier[matches.term]][-size:]))
+
+    def _date_hits(self, size: int) -> Ints:
+        if not self.query.periods:
+            return np.empty(0, dtype=np.int64)
+        dated = np.flatnonzero(self.in_periods(self.corpus.time.values) & self.visible)[-_MOST_DATED:]
+        return dated[top(self._centred_cosines(self.corpus.first_passage.values[dated]), size)]
+
+    def _spread(self, chosen: Mask, reach: int) -> Ints:
+        for _ in range(reach):
+            positions = np.flatnonzero(chosen)
+            chosen[self.corpus.previous.values[positions]] = chosen[self.corpus.next.values[positions]] = True
+        chosen &= self.visible
+        return np.flatnonzero(chosen)
+
+    def _centred_cosines(self, passages: Ints) -> Floats:
+        vectors, mean = self.corpus.vectors.values, self.corpus.mean
+        dots = vectors[passages] @ self._direction if self._dots is None else self._dots[passages]
+        cosines: Values = (dots - mean @ self._direction) / self._centred_lengths(passages)
+        return cosines
+
+    def _centred_lengths(self, passages: Ints) -> Floats:
+        mean = self.corpus.mean
+        lengths: Floats = np.sqrt(np.maximum(1 + mean @ mean - 2 * self._along_mean[passages], 1e-6))
+        return lengths
+
+    def _best_passage(self, values: Values) -> Values:
+        best = values if len(values) == len(self._starts) else np.maximum.reduceat(values, self._starts)
+        return np.concatenate(([0], best))
+
+    def in_periods(self, times: Ints, later: int = 0) -> Mask:
+        inside = np.zeros(len(times), dtype=bool)
+        for start, end in self.query.periods:
+            inside |= (start <= times) & (times < end + later)
+        return inside
+
+    def centred_vectors(self, positions: Ints) -> Floats:
+        passages = self.corpus.first_passage.values[positions]
+        vectors: Floats = self.corpus.vectors.values[passages]
+        vectors -= self.corpus.mean
+        vectors /= self._centred_lengths(passages)[:, None]
+        return vectors
+
+    def best_span(self, position: int) -> tuple[int, int]:
+        """Where in an item's text its most relevant passage lies."""
+        first, count = self.corpus.first_passage.values[position], self.corpus.passage_count.values[position]
+        passages = np.arange(first, first + count)
+        best = passages[np.argmax(self._centred_cosines(passages) + self.matches.of_passages[passages])]
+        start, end, _ = self.corpus.spans.values[best].tolist()
+        return start, end
+
+    @cached_property
+    def best_raw_cosine(self) -> float:
+        """Unlike a centred cosine, this can tell that nothing is relevant. Summaries, being means, do not count."""
+        passages = self._passages[top(self._passage_cosines, 24)]
+        passages = passages[~self.corpus.is_summary.values[self.corpus.item_of.values[passages]]]
+        return float((self.corpus.vectors.values[passages] @ self.query.vector).max(initial=-1))
+
+    @cached_property
+    def before(self) -> Ints:
+        """For each slot, that of the message before it."""
+        slots: Ints = self.slot[self.corpus.previous.values[self.near]]
+        return slots
+
+    @cached_property
+    def after(self) -> Ints:
+        slots: Ints = self.slot[self.corpus.next.values[self.near]]
+        return slots
+
+    @cached_property
+    def traits(self) -> Mask:
+        """For each slot."""
+        found: Mask = self.corpus.traits.values[self.near]
+        return found
+
+    @cached_property
+    def term_counts(self) -> Values:
+        """For each slot, how often each of the request's terms occurs in it."""
+        return self.matches.counts(self.slot[self.matches.item], len(self.near))
+
+    @cached_property
+    def groups(self) -> tuple[Ints, Ints]:
+        """The candidates' sessions or documents, and for each candidate the index of its own among them."""
+        return np.unique(self.corpus.session.values[self.items], return_inverse=True)

@@ -1,0 +1,229 @@
+"""Reads off a loaded user what holds in one session and mode: pins, task state, window, critical entries."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from ctxmode_memory.constraints.pins import PinRow, corrections, in_force, statuses
+from ctxmode_memory.content import sendable
+from ctxmode_memory.items import Item, unpack_vectors
+from ctxmode_memory.modes.registry import Registry
+from ctxmode_memory.protocols import Floats
+from ctxmode_memory.summaries.summary import end_of
+from ctxmode_memory.turns import IDLE_TURNS, recent
+from ctxmode_retrieval.assembly.plan import Request, Standing
+from ctxmode_retrieval.embedding.calibration import Scale
+from ctxmode_retrieval.index.cache import Loaded
+from ctxmode_retrieval.index.corpus import Corpus
+from ctxmode_retrieval.ranking.candidates import Candidate, candidate_at
+from ctxmode_retrieval.ranking.query import Query
+
+_MENTION = re.compile(
+    r"(?<![\w./-])(?:[\w./-]{1,80}\.[A-Za-z]\w{0,4}|[A-Z]{1,10}-?\d{2,12}|#\d{1,12}|\w{1,40}_\w{1,40}"
+    r"|[A-Za-z][a-z]{1,20}[A-Z]\w{1,40})(?![\w/-])|(?<=[a-z,] )[A-Z][a-z]{2,20}(?: [A-Z][a-z]{2,20})?",
+    re.ASCII,
+)
+_MOST_MENTIONS = 12
+_MOST_NEAR_PINS = 200
+
+
+@dataclass(frozen=True, slots=True)
+class HeldPins:
+    """What follows from a user's pins in one session and mode, until one of them changes or expires."""
+
+    pins: list[PinRow]
+    facts: list[PinRow]
+    vectors: Floats
+    """Of the pins, then of the facts."""
+    sentences: frozenset[str]
+    replaced_by: dict[str, str]
+    outdated_sources: frozenset[str]
+
+
+def expiries_passed(loaded: Loaded, now: int) -> int:
+    if "expiries" not in loaded.standing_results:
+        loaded.standing_results["expiries"] = [row.expires for row in loaded.pins if row.expires is not None]
+    return sum(expires <= now for expires in loaded.standing_results["expiries"])
+
+
+def held_pins(loaded: Loaded, modes: Registry, session: str, mode: str, now: int) -> HeldPins:
+    if "scoped" not in loaded.standing_results:
+        loaded.standing_results["scoped"] = {row.session for row in loaded.pins if row.scope == "session"}
+    key = (session in loaded.standing_results["scoped"] and session, mode, expiries_passed(loaded, now))
+    if key not in loaded.standing_results:
+        rows = in_force(loaded.pins, session, mode, modes, now)
+        pins, facts = ([row for row in rows if row.kind == kind] for kind in ("constraint", "fact"))
+        status = statuses(loaded.pins, now)
+        current = {row.source for row in loaded.pins if status[row.id] == "active"}
+        loaded.standing_results[key] = HeldPins(
+            pins=pins,
+            facts=facts,
+            vectors=unpack_vectors(b"".join(row.vector for row in pins + facts)).reshape(len(rows) or 1, -1),
+            sentences=frozenset(row.text for row in loaded.pins if row.state in ("accepted", "removed")),
+            replaced_by=corrections(loaded.pins, now),
+            outdated_sources=frozenset(
+                row.source
+                for row in loaded.pins
+                if row.source and row.source not in current and status[row.id] in ("superseded", "revoked")
+            ),
+        )
+    held: HeldPins = loaded.standing_results[key]
+    return held
+
+
+def current_mode(loaded: Loaded, session: str) -> str | None:
+    """That of the session's last message; before the first, that of its task state."""
+    last = next(loaded.corpus.newest_first(session), None)
+    return last.mode if last else next(reversed(loaded.states.get(session, {})), None)
+
+
+def stored_request(corpus: Corpus, session: str, content: object, mode: str | None) -> Item | None:
+    """The request, if it was added as the session's latest user entry (in the mode, if the caller named one)."""
+    asked = (item for item in corpus.newest_first(session) if item.role == "user" and mode in (None, item.mode))
+    latest = next(asked, None)
+    return latest if latest and sendable(latest.content()) == content else None
+
+
+def _mentions(items: Sequence[Item]) -> list[str]:
+    found = (mention for item in items for mention in reversed(_MENTION.findall(item.text[-4000:])))
+    return list(islice(dict.fromkeys(found), _MOST_MENTIONS))
+
+
+def _overlap(corpus: Corpus, modes: Registry, session: str, mode: str, asked: Item | None) -> list[Item]:
+    """For a few turns after a switch: the old mode's last messages, newest first."""
+    turns = 0
+    walk = (item for item in corpus.newest_first(session) if item is not asked)
+    for item in walk:
+        if item.mode != mode:
+            old = [item, *(other for other in islice(walk, 12) if other.mode == item.mode)]
+            return old if modes.lends(item.mode, mode) else []
+        turns += item.role == "user"
+        if turns >= IDLE_TURNS:
+            break
+    return []
+
+
+def _last_exchange(newest_first: Sequence[Item]) -> list[Item]:
+    """The last request and its final answer."""
+    asked = next((item for item in newest_first if item.role == "user"), None)
+    return [item for item in dict.fromkeys((asked, *newest_first[:1])) if item]
+
+
+def summary_cover(corpus: Corpus, session: str, modes: Registry, mode: str) -> list[Item]:
+    """The session's summaries that no higher one covers, newest first: fine for the recent past, coarse before it."""
+    summaries = [corpus.items[position] for position in corpus.summaries.get(session, ())]
+    covered = {source for summary in summaries if summary.level > 1 for source in summary.details()["sources"]}
+    loose = [summary for summary in summaries if summary.id not in covered and modes.lends(summary.mode, mode)]
+    return sorted(loose, key=end_of, reverse=True)
+
+
+def _recap(corpus: Corpus, modes: Registry, session: str, mode: str, has_window: bool) -> list[Item]:
+    """Where things stood: in this session, or if it has only begun, at the end of the last one."""
+    if has_window:
+        return summary_cover(corpus, session, modes, mode)
+    ends = (corpus.items[timeline[-1]] for name, timeline in corpus.timelines.items() if name != session)
+    last = max((item for item in ends if modes.lends(item.mode, mode)), key=lambda item: item.order, default=None)
+    if last is None:
+        return []
+    ending = [item for item in islice(corpus.newest_first(last.session), 8) if modes.lends(item.mode, mode)]
+    return [*ending[:2], *summary_cover(corpus, last.session, modes, mode), *ending[2:]]
+
+
+def _closeness(held: HeldPins, vector: Floats, scale: Scale) -> dict[str, float]:
+    if not held.vectors.size:
+        return {}
+    cosines, count = held.vectors @ vector, len(held.pins)
+    nearest = np.argsort(-cosines, kind="stable")[:_MOST_NEAR_PINS]
+    return {
+        (held.pins[index] if index < count else held.facts[index - count]).id: round(scale.closeness(cosine), 3)
+        for index, cosine in zip(nearest.tolist(), cosines[nearest].tolist(), strict=True)
+    }
+
+
+class Situation:
+    """One request's place in a user's memory."""
+
+    def __init__(
+        self, loaded: Loaded, modes: Registry, request: Request, session: str, asked: Item | None, now: int
+    ) -> None:
+        self._loaded, self._modes, self._session = loaded, modes, session
+        self.request, self.asked = request, asked
+        self.held = held_pins(loaded, modes, session, request.mode.name, now)
+        self._window, self._loop, self._thawed = self._recent()
+        self._overlap = _overlap(loaded.corpus, modes, session, request.mode.name, asked)
+
+    def _recent(self) -> tuple[list[Item], list[Item], bool]:
+        """The window, the tool calls of the turn in progress, and whether the mode has just thawed."""
+        mode, asked, newest_first = self.request.mode, self.asked, self._loaded.corpus.newest_first(self._session)
+        if self.request.strategy == "full":
+            window, thawed = [item for item in newest_first if item.mode == mode.name][::-1], False
+        else:
+            window, thawed = recent(newest_first, mode.name, mode.window_turns + bool(asked))
+        loop: list[Item] = []
+        if asked and asked in window:
+            place = window.index(asked)
+            window, loop = window[:place], window[place + 1 :]
+            # Once it has been answered, the same words are a new request.
+            if loop and loop[-1].role != "tool" and not loop[-1].call_ids():
+                window, loop = window + loop, []
+        return window, loop, thawed
+
+    def last_turns(self) -> list[Item]:
+        """What a follow-up may point back to, in this mode or the one just left."""
+        return sorted([*self._window[-20:], *self._overlap], key=lambda item: item.order)
+
+    def _offered(self, items: Sequence[Item], reason: str) -> list[Candidate]:
+        corpus = self._loaded.corpus
+        return [candidate_at(corpus, corpus.positions[item.step], reason) for item in items]
+
+    def _critical(self) -> list[Candidate]:
+        """An entry that is critical only because it holds a constraint is not among them: its pin stands for it."""
+        corpus, mode = self._loaded.corpus, self.request.mode.name
+        marked = [corpus.items[position] for position in corpus.critical.get(self._session, ())]
+        pinned = {pin.text for pin in self.held.pins if pin.explicit} if marked else ()
+        return self._offered(
+            [
+                item
+                for item in sorted(marked, key=lambda item: item.order)
+                if self._modes.shares(item.mode, mode) and item is not self.asked
+                if item.text not in pinned and item.id not in self.held.outdated_sources
+            ],
+            "critical",
+        )
+
+    def _carried(self, recap: bool) -> list[Candidate]:
+        corpus, mode, strategy = self._loaded.corpus, self.request.mode.name, self.request.strategy
+        carried = []
+        if strategy in ("hybrid", "window", "summary"):
+            carried += self._offered(_last_exchange(self._overlap), "the last exchange before a change of mode")
+        if strategy == "summary":
+            carried += self._offered(summary_cover(corpus, self._session, self._modes, mode), "sums up earlier turns")
+        elif recap and strategy in ("hybrid", "retrieval"):
+            stood = _recap(corpus, self._modes, self._session, mode, bool(self._window or self._overlap))
+            carried += self._offered(stood, "shows where things stood")
+        elif self._thawed and strategy == "hybrid":
+            own = [
+                summary for summary in summary_cover(corpus, self._session, self._modes, mode) if summary.mode == mode
+            ]
+            carried += self._offered(own[:1], "sums up the mode before it froze")
+        return carried
+
+    def standing(self, query: Query, scale: Scale) -> Standing:
+        strategy = self.request.strategy
+        state = self._loaded.states.get(self._session, {}).get(self.request.mode.name)
+        return Standing(
+            pins=self.held.pins,
+            facts=self.held.facts if strategy in ("hybrid", "retrieval", "summary") else (),
+            closeness=_closeness(self.held, query.vector, scale),
+            pinned_sentences=self.held.sentences,
+            state=state.value if state and state.value != "{}" else None,
+            window=[] if strategy == "retrieval" else self._window,
+            asked=self.asked,
+            loop=self._loop,
+            critical=self._critical(),
+            carried=self._carried(query.recap),
+            mentioned=_mentions(self._overlap) if strategy in ("hybrid", "summary") else (),
+        )
