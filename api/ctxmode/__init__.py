@@ -1,1 +1,88 @@
-"""A retrieval-augmented memory store."""
+"""A retrieval-augmented memory store. Only the names below are public."""
+
+from ctxmode.core.audit import Snapshot
+from ctxmode.core.chat import Reply
+from ctxmode.core.health import Explanation, Health, ModeStats
+from ctxmode.core.syncing import SyncReport
+from ctxmode.knowledge import Knowledge
+from ctxmode.llm import OpenAIChat
+from ctxmode.memory import Memory
+from ctxmode.user import User
+from ctxmode_memory.constraints.statement import ConstraintDetector, Statement
+from ctxmode_memory.errors import (
+    BudgetError,
+    BusyError,
+    ConflictError,
+    CtxmodeError,
+    InputError,
+    ModelError,
+    NotFoundError,
+    StoreError,
+)
+from ctxmode_memory.modes.mode import Mode
+from ctxmode_memory.protocols import LLM, Clock, Embedder, Reranker, TokenCounter
+from ctxmode_memory.records import (
+    Document,
+    Entry,
+    Hit,
+    Pin,
+    PinChange,
+    ReviewItem,
+    Route,
+    Session,
+    Summary,
+    SummaryLine,
+    TaskState,
+    Version,
+)
+from ctxmode_memory.summaries.summary import Summariser
+from ctxmode_retrieval.assembly.context import Citation, Context, ContextItem
+from ctxmode_retrieval.embedding.others import CrossEncoderReranker, OpenAIEmbedder, SentenceTransformerEmbedder
+
+__all__ = [
+    "LLM",
+    "BudgetError",
+    "BusyError",
+    "Citation",
+    "Clock",
+    "ConflictError",
+    "ConstraintDetector",
+    "Context",
+    "ContextItem",
+    "CrossEncoderReranker",
+    "CtxmodeError",
+    "Document",
+    "Embedder",
+    "Entry",
+    "Explanation",
+    "Health",
+    "Hit",
+    "InputError",
+    "Knowledge",
+    "Memory",
+    "Mode",
+    "ModeStats",
+    "ModelError",
+    "NotFoundError",
+    "OpenAIChat",
+    "OpenAIEmbedder",
+    "Pin",
+    "PinChange",
+    "Reply",
+    "Reranker",
+    "ReviewItem",
+    "Route",
+    "SentenceTransformerEmbedder",
+    "Session",
+    "Snapshot",
+    "Statement",
+    "StoreError",
+    "Summariser",
+    "Summary",
+    "SummaryLine",
+    "SyncReport",
+    "TaskState",
+    "TokenCounter",
+    "User",
+    "Version",
+]

@@ -1,0 +1,1 @@
+"""The one synchronous, thread-safe core behind every surface."""

@@ -1,0 +1,148 @@
+"""Puts documents into a knowledge base, and takes them out."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ctxmode.core.audit import event
+from ctxmode.core.forgetting import purge
+from ctxmode.core.runtime import Runtime
+from ctxmode_memory.checks import check_name, check_text, metadata_json
+from ctxmode_memory.documents.source import Source
+from ctxmode_memory.errors import InputError, NotFoundError
+from ctxmode_memory.items import Encoding, Item
+from ctxmode_memory.limits import MAX_DOCUMENT_ID_LENGTH, MAX_PIN_BYTES
+from ctxmode_memory.protocols import Progress
+from ctxmode_memory.records import Document
+from ctxmode_memory.store import documents, items, owners
+from ctxmode_memory.store.documents import DocumentRow
+from ctxmode_memory.store.owners import Owner, Tx
+from ctxmode_memory.times import from_micros
+
+_LONGEST_GAP = 200
+
+
+@dataclass(frozen=True)
+class Incoming:
+    row: DocumentRow
+    source: Source
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
+
+
+def incoming(source: Source, id: str | None) -> Incoming:
+    """Without an id, a document is known by its title and text, so that adding it again changes nothing."""
+    title = None if source.title is None else check_text(source.title, "title", MAX_PIN_BYTES)
+    metadata = metadata_json(source.metadata)
+    id = digest(title, source.text) if id is None else check_name(id, "document's id", MAX_DOCUMENT_ID_LENGTH)
+    return Incoming(DocumentRow(id, 0, 0, digest(title, metadata, source.pages, source.text), title, metadata), source)
+
+
+def from_dict(document: object) -> Incoming:
+    if not isinstance(document, Mapping) or document.keys() - {"text", "id", "title", "metadata"}:
+        raise InputError("A document must be a dict with 'text', and optionally 'id', 'title' and 'metadata'.")
+    if not check_text(document.get("text"), "document's text").strip():
+        raise InputError("The document's text is empty.")
+    metadata = json.loads(metadata_json(document.get("metadata")))
+    return incoming(Source(document["text"], document.get("title"), metadata=metadata), document.get("id"))
+
+
+def from_file(name: str, data: bytes, encoding: str, metadata: Mapping[str, Any] | None) -> list[Incoming]:
+    """The caller's metadata outranks the file's own, which must not be able to grant itself rights."""
+    from ctxmode_memory.documents.readers import read
+
+    given = json.loads(metadata_json(metadata))
+    found = [
+        incoming(
+            replace(source, metadata={**source.metadata, **given}), name if source.id is None else f"{name}#{source.id}"
+        )
+        for source in read(name, data, encoding)
+    ]
+    return [replace(document, row=document.row._replace(file=name)) for document in found]
+
+
+def chunks_of(runtime: Runtime, document: Incoming) -> list[Item]:
+    from ctxmode_memory.documents.chunking import chunk, embedded_text
+
+    row, source, found, end = document.row, document.source, [], 0
+    for number, piece in enumerate(chunk(source, runtime.encoder.fits)):
+        whole, gap = embedded_text(row.title, piece), source.text[end : piece.start]
+        body = {
+            "start": piece.start,
+            "end": piece.end,
+            "headings": piece.headings,
+            "page": piece.page,
+            "lead": piece.lead,
+            "context": whole[: len(whole) - len(piece.text)],
+            "gap": gap if len(gap) <= _LONGEST_GAP and not gap.strip() else None,
+        }
+        item = Item(0, "chunk", f"{row.id}#{number}", row.id, "", 0, piece.text, runtime.meter.count(piece.text))
+        found.append(item._replace(name=row.title, metadata=row.metadata, body=json.dumps(body, ensure_ascii=False)))
+        end = piece.end
+    return found
+
+
+def _embedded_as(chunk: Item) -> tuple[str, str]:
+    return chunk.details()["context"], chunk.text
+
+
+def _known_encodings(tx: Tx, ids: Sequence[str]) -> dict[tuple[str, str], Encoding]:
+    old = items.encoded(tx, [step for id in ids for step in items.steps_of(tx, id, "chunk")])
+    return {_embedded_as(chunk): encoding for chunk, encoding in old.values()}
+
+
+def put(
+    runtime: Runtime, base: Owner, new: Sequence[Incoming], drop: Sequence[str] = (), progress: Progress | None = None
+) -> list[DocumentRow]:
+    """Adds or replaces all of the documents and drops others, in one transaction. Only changed chunks are embedded."""
+    ids = [document.row.id for document in new]
+    if len({(document.row.id, document.row.digest) for document in new}) > len(set(ids)):
+        raise InputError("Two different documents have the same id. Nothing was stored.")
+    with runtime.writes.bulk():
+        with owners.reading(runtime.database, base) as tx:
+            encodings = _known_encodings(tx, list(documents.by_id(tx, ids)))
+        chunks = {document.row.id: chunks_of(runtime, document) for document in new}
+        missing = {key: c for own in chunks.values() for c in own if (key := _embedded_as(c)) not in encodings}
+        encodings.update(zip(missing, runtime.encoder.encode(list(missing.values()), progress), strict=True))
+        with owners.writing(runtime.database, base) as tx:
+            if encodings:
+                runtime.check_model(tx, next(iter(encodings.values())).vectors().shape[1])
+            stored, now, fresh = documents.by_id(tx, ids), runtime.micros(), []
+            for id in drop:
+                documents.remove(tx, id)
+            for document in new:
+                id, old = document.row.id, stored.get(document.row.id)
+                if old and old.digest == document.row.digest:
+                    stored[id] = document.row._replace(time=old.time, chunks=old.chunks)
+                    documents.rewrite(tx, stored[id])
+                    continue
+                if old:
+                    documents.remove(tx, id)
+                stored[id] = document.row._replace(time=now, chunks=len(chunks[id]))
+                layout = json.dumps({"pages": document.source.pages, "markdown": document.source.markdown})
+                documents.add(tx, stored[id], document.source.text, layout)
+                fresh += [(c._replace(step=tx.step(), time=now), encodings[_embedded_as(c)]) for c in chunks[id]]
+            items.add(tx, fresh)
+    event("store", knowledge=base.name, documents=len(new), chunks=len(fresh), removed=len(drop))
+    return [stored[id] for id in ids]
+
+
+def missing(base: Owner, id: str) -> NotFoundError:
+    return NotFoundError(f"The knowledge base {base.name!r} has no document {id!r}. `documents` lists them.")
+
+
+def remove(runtime: Runtime, base: Owner, id: str) -> None:
+    with owners.writing(runtime.database, base, create=False) as tx:
+        if not documents.remove(tx, id):
+            raise missing(base, id)
+    purge(runtime, base)
+
+
+def record(runtime: Runtime, row: DocumentRow) -> Document:
+    return Document(
+        row.id, row.title, json.loads(row.metadata), from_micros(row.time, runtime.zone), row.chunks, row.folder
+    )

@@ -1,0 +1,146 @@
+"""Task state and its versions; a session's turns, checkpoints and rollbacks."""
+
+import json
+from bisect import bisect_right
+from collections.abc import Sequence
+
+from ctxmode.core.audit import event
+from ctxmode.core.runtime import Runtime
+from ctxmode_memory.errors import ConflictError, NotFoundError
+from ctxmode_memory.items import Item
+from ctxmode_memory.lineage import Jump, lineage, within
+from ctxmode_memory.records import TaskState, Version
+from ctxmode_memory.state import patched
+from ctxmode_memory.store import items, owners, sessions
+from ctxmode_memory.store.owners import Owner, Tx
+from ctxmode_memory.store.sessions import Checkpoint, StateRow
+from ctxmode_memory.summaries.layers import dissolve, disturbed_by
+from ctxmode_memory.times import from_micros
+
+_LABEL_LENGTH = 200
+
+
+def mode_in(runtime: Runtime, tx: Tx, session: str, mode: str | None) -> str:
+    """The named mode, or else the session's current one."""
+    if mode is not None:
+        return runtime.modes.named(mode).name
+    last = items.latest(tx, session, 1) or sessions.current_states(tx, session)
+    return last[-1].mode if last and last[-1].mode in runtime.modes else runtime.modes.default.name
+
+
+def _task_state(runtime: Runtime, row: StateRow) -> TaskState:
+    time = from_micros(row.time, runtime.zone) if row.version else None
+    return TaskState(row.session, row.mode, row.version, json.loads(row.value), time, row.abandoned)
+
+
+def _current(runtime: Runtime, tx: Tx, session: str, mode: str | None) -> StateRow:
+    name = mode_in(runtime, tx, session, mode)
+    rows = (row for row in sessions.current_states(tx, session) if row.mode == name)
+    return next(rows, StateRow(session, name, 0, 0, 0, "{}"))
+
+
+def state(runtime: Runtime, user: Owner, session: str, mode: str | None) -> TaskState:
+    with owners.reading(runtime.database, user) as tx:
+        return _task_state(runtime, _current(runtime, tx, session, mode))
+
+
+def state_history(runtime: Runtime, user: Owner, session: str, mode: str | None) -> list[TaskState]:
+    with owners.reading(runtime.database, user) as tx:
+        return [
+            _task_state(runtime, row)
+            for row in sessions.state_history(tx, session, mode_in(runtime, tx, session, mode))
+        ]
+
+
+def update_state(
+    runtime: Runtime, user: Owner, patch: object, session: str, mode: str | None, version: int | None
+) -> TaskState:
+    with owners.writing(runtime.database, user) as tx:
+        row = _current(runtime, tx, session, mode)
+        if version not in (None, row.version):
+            raise ConflictError(
+                f"The task state is at version {row.version}, not {version}. Read it, and patch it again."
+            )
+        if (value := patched(row.value, patch)) != row.value:
+            row = sessions.add_state(tx, session, row.mode, value, runtime.micros())
+        return _task_state(runtime, row)
+
+
+def _turns(messages: Sequence[Item], jumps: Sequence[Jump]) -> list[list[Item]]:
+    """In order of arrival. After a rollback into a turn, that turn goes on as a second version."""
+    turns: list[list[Item]] = []
+    jumped = sorted(jump.step for jump in jumps)
+    for message in sorted(messages):
+        if (
+            not turns
+            or message.role == "user"
+            or bisect_right(jumped, message.step) != bisect_right(jumped, turns[-1][-1].step)
+        ):
+            turns.append([])
+        turns[-1].append(message)
+    return turns
+
+
+def versions(runtime: Runtime, user: Owner, session: str) -> list[Version]:
+    with owners.reading(runtime.database, user) as tx:
+        jumps, named = sessions.jumps_of(tx, session), sessions.checkpoints_of(tx, session)
+        turns = _turns(items.listed(tx, session=session, abandoned=True), jumps)
+        live = lineage(tx.version, jumps)
+    found = [
+        (
+            last.step,
+            Version(
+                last.id,
+                "turn",
+                session,
+                from_micros(last.time, runtime.zone),
+                first.text[:_LABEL_LENGTH],
+                last.abandoned,
+            ),
+        )
+        for first, last in ((turn[0], turn[-1]) for turn in turns)
+    ]
+    found += [
+        (step, Version(name, "checkpoint", session, from_micros(time, runtime.zone), name, not within(step, live)))
+        for name, step, time in named
+    ]
+    return [version for _, version in sorted(found, key=lambda pair: pair[0])]
+
+
+def _step_of(tx: Tx, session: str, target: str | None) -> int:
+    """An entry stands for the last moment before the next message or rollback, so that it keeps the state set then."""
+    if target is None:
+        return 0
+    for checkpoint in sessions.checkpoints_of(tx, session):
+        if checkpoint.name == target:
+            return checkpoint.step
+    entry = items.by_id(tx, [target]).get(target)
+    if entry is None or entry.session != session:
+        raise NotFoundError(f"The session {session!r} has no checkpoint or entry {target!r}. `versions` lists them.")
+    steps = [*items.steps_of(tx, session, "message"), *(jump.step for jump in sessions.jumps_of(tx, session))]
+    return min((step - 1 for step in steps if step > entry.step), default=tx.version)
+
+
+def checkpoint(runtime: Runtime, user: Owner, name: str, session: str, at: str | None) -> Version:
+    with owners.writing(runtime.database, user) as tx:
+        if any(existing.name == name for existing in sessions.checkpoints_of(tx, session)):
+            raise ConflictError(f"The session {session!r} already has a checkpoint {name!r}. Choose another name.")
+        step = tx.version if at is None else _step_of(tx, session, at)
+        sessions.add_checkpoint(tx, session, Checkpoint(name, step, now := runtime.micros()))
+        live = within(step, lineage(tx.version, sessions.jumps_of(tx, session)))
+    return Version(name, "checkpoint", session, from_micros(now, runtime.zone), name, not live)
+
+
+def rollback(runtime: Runtime, user: Owner, to: str | None, session: str) -> None:
+    with owners.writing(runtime.database, user) as tx:
+        target = _step_of(tx, session, to)
+        live = lineage(target, sessions.jumps_of(tx, session))
+        messages = items.listed(tx, session=session, abandoned=True)
+        left = [message.step for message in messages if not message.abandoned and not within(message.step, live)]
+        revived = [message for message in messages if message.abandoned and within(message.step, live)]
+        sessions.jump(tx, session, target, live)
+        dissolve(tx, items.parents(tx, left) | (disturbed_by(tx, session, revived) if revived else set()))
+        items.set_abandoned(tx, left, True)
+        items.set_abandoned(tx, [message.step for message in revived], False)
+        runtime.layers.reopen(tx, session)
+    event("rollback", user=user.name, session=session, abandoned=len(left), revived=len(revived))

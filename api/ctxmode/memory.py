@@ -1,0 +1,145 @@
+"""The store as a whole."""
+
+import os
+import threading
+import weakref
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any, Self
+
+from ctxmode.core import forgetting, health, llm_jobs
+from ctxmode.core.background import Background
+from ctxmode.core.health import Health, ModeStats
+from ctxmode.core.llm_tasks import LLMSummariser
+from ctxmode.core.options import Options, embedder_for, reranker_for
+from ctxmode.core.runtime import Runtime
+from ctxmode.knowledge import Knowledge
+from ctxmode.user import User
+from ctxmode_memory.checks import check_list, check_name
+from ctxmode_memory.constraints.statement import ConstraintDetector
+from ctxmode_memory.errors import StoreError
+from ctxmode_memory.modes.mode import Mode
+from ctxmode_memory.protocols import LLM, Clock, Embedder, Progress, Reranker, TokenCounter
+from ctxmode_memory.store import owners
+from ctxmode_memory.summaries.summary import Summariser
+from ctxmode_memory.text import estimate_tokens
+from ctxmode_retrieval.index.vector_index import VectorSearch
+
+# A forked child must not run the destructors of what it inherited, such as Chroma's runtime.
+_inherited: list[object] = []
+
+
+class Memory:
+    """A store, open until `close`. Safe to share between threads, and to open before a fork.
+
+    `location` is a folder, or a postgresql:// URL. docs/configuration.md describes the other arguments.
+    """
+
+    def __init__(
+        self,
+        location: str | os.PathLike[str],
+        *,
+        chroma: str | None = None,
+        vector_search: VectorSearch = "auto",
+        modes: Sequence[Mode] | None = None,
+        timezone: str | None = None,
+        embedder: Embedder | str | None = None,
+        reranker: Reranker | str | None = None,
+        summariser: Summariser | None = None,
+        constraint_detector: ConstraintDetector | None = None,
+        token_counter: TokenCounter | None = None,
+        llm: LLM | None = None,
+        memory_llm: LLM | None = None,
+        clock: Clock | None = None,
+        review_facts: bool = False,
+        review_summaries: float = 0.0,
+    ) -> None:
+        memory_llm = memory_llm or llm
+        self._options = Options(
+            location=location,
+            chroma=chroma,
+            vector_search=vector_search,
+            modes=None if modes is None else check_list(modes, "modes"),
+            timezone=timezone,
+            embedder=embedder_for(embedder),
+            reranker=reranker_for(reranker),
+            summariser=summariser or (LLMSummariser(memory_llm) if memory_llm else None),
+            constraint_detector=constraint_detector,
+            token_counter=token_counter or estimate_tokens,
+            llm=llm,
+            memory_llm=memory_llm,
+            clock=clock or (lambda: datetime.now(UTC)),
+            review_facts=review_facts,
+            review_summaries=review_summaries,
+        )
+        self._closed = False
+        self._starting: dict[int, threading.Lock] = {}
+        self._start()
+
+    @classmethod
+    def from_config(cls, location: str | os.PathLike[str], config: str | os.PathLike[str], **options: Any) -> Self:
+        """Opens a store with the settings and modes of a ctxmode.toml. `options` outrank the file."""
+        from ctxmode.config import read_config
+
+        return cls(location, **read_config(config) | options)
+
+    def _start(self) -> None:
+        runtime = Runtime(self._options)
+        self._background, self._opened = Background(runtime), runtime
+        weakref.finalize(self, setattr, self._background, "abandoned", True).atexit = False
+
+    def _runtime(self) -> Runtime:
+        if self._closed:
+            raise StoreError("This Memory is closed. Open the store again.")
+        if self._opened.process != os.getpid():
+            with self._starting.setdefault(os.getpid(), threading.Lock()):
+                if self._opened.process != os.getpid():
+                    _inherited.append(self._background)
+                    self._start()
+        forgetting.expire(self._opened)
+        return self._opened
+
+    def user(self, name: str) -> User:
+        """A cheap handle. Names are exact; a user exists from their first write."""
+        return User(self._runtime, check_name(name, "user name"))
+
+    def users(self) -> list[str]:
+        return owners.names(self._runtime().database, "user")
+
+    def knowledge(self, name: str) -> Knowledge:
+        """A cheap handle on a knowledge base, which exists from its first write."""
+        return Knowledge(self._runtime, check_name(name, "knowledge base's name"))
+
+    def knowledge_bases(self) -> list[str]:
+        return owners.names(self._runtime().database, "knowledge")
+
+    def modes(self) -> list[Mode]:
+        """The first is the default."""
+        return list(self._runtime().modes)
+
+    def stats(self) -> list[ModeStats]:
+        """For each mode, over all users."""
+        return health.stats(self._runtime(), None)
+
+    def health(self) -> Health:
+        return health.health(self._runtime(), dict(self._background.errors))
+
+    def flush(self, *, progress: Progress | None = None) -> None:
+        """Does now what would be done in the background: feeds the index, and runs the LLM jobs that are due."""
+        runtime = self._runtime()
+        with self._background.llm_turn:
+            while llm_jobs.run_next(runtime):
+                pass
+        runtime.audit.flush()
+        runtime.index.drain(progress)
+
+    def close(self) -> None:
+        """Drains the outbox into the index, and clears deleted text out of the files."""
+        self._closed = True
+        self._background.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

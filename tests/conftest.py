@@ -1,0 +1,42 @@
+import os
+
+import pytest
+from hypothesis import settings
+from support import Clock
+
+from ctxmode import Memory
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+# Test processes run side by side, and would otherwise each start a thread for every core.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+def open_memory(tmp_path):
+    """Opens the test's store with the given options, as often as asked, and closes what is left open."""
+    opened = []
+
+    def open_(**options):
+        opened.append(Memory(tmp_path / "store", **options))
+        return opened[-1]
+
+    yield open_
+    for memory in opened:
+        memory.close()
+
+
+@pytest.fixture
+def memory(open_memory):
+    """A store with default settings, on the real model and real Chroma."""
+    return open_memory()
+
+
+@pytest.fixture
+def ann(memory):
+    return memory.user("ann")
