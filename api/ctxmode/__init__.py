@@ -7,6 +7,7 @@ from ctxmode.core.syncing import SyncReport
 from ctxmode.knowledge import Knowledge
 from ctxmode.llm import OpenAIChat
 from ctxmode.memory import Memory
+from ctxmode.transfer.report import ImportReport
 from ctxmode.user import User
 from ctxmode_memory.constraints.statement import ConstraintDetector, Statement
 from ctxmode_memory.errors import (
@@ -57,6 +58,7 @@ __all__ = [
     "Explanation",
     "Health",
     "Hit",
+    "ImportReport",
     "InputError",
     "Knowledge",
     "Memory",

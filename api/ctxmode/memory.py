@@ -5,7 +5,7 @@ import threading
 import weakref
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Any, Self
+from typing import Any, BinaryIO, Self
 
 from ctxmode.core import forgetting, health, llm_jobs
 from ctxmode.core.background import Background
@@ -14,6 +14,7 @@ from ctxmode.core.llm_tasks import LLMSummariser
 from ctxmode.core.options import Options, embedder_for, reranker_for
 from ctxmode.core.runtime import Runtime
 from ctxmode.knowledge import Knowledge
+from ctxmode.transfer.report import ImportReport
 from ctxmode.user import User
 from ctxmode_memory.checks import check_list, check_name
 from ctxmode_memory.constraints.statement import ConstraintDetector
@@ -132,6 +133,18 @@ class Memory:
                 pass
         runtime.audit.flush()
         runtime.index.drain(progress)
+
+    def export(self, file: str | os.PathLike[str] | BinaryIO) -> None:
+        """Writes every user and knowledge base, and the modes, as versioned JSONL."""
+        from ctxmode.transfer.exporting import export
+
+        export(self._runtime(), None, file)
+
+    def import_file(self, file: str | os.PathLike[str] | BinaryIO, *, progress: Progress | None = None) -> ImportReport:
+        """Imports a file that names its own users, such as an export. Running it again adds nothing."""
+        from ctxmode.transfer.importing import import_file
+
+        return import_file(self._runtime(), None, file, name=None, session="default", progress=progress)
 
     def close(self) -> None:
         """Drains the outbox into the index, and clears deleted text out of the files."""

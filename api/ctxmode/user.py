@@ -1,14 +1,16 @@
 """One user's memory."""
 
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import Any, get_args
+from typing import Any, BinaryIO, get_args
 
 from ctxmode.core import chat, forgetting, health, pinning, prompting, review, searching, versions, writing
 from ctxmode.core.audit import Snapshot
 from ctxmode.core.chat import Reply
 from ctxmode.core.health import Explanation, Lifecycle, ModeStats
 from ctxmode.core.runtime import Runtime
+from ctxmode.transfer.report import ImportReport
 from ctxmode_memory.checks import check_choice, check_count, check_name
 from ctxmode_memory.content import Content
 from ctxmode_memory.drafts import read_draft, read_drafts
@@ -149,6 +151,28 @@ class User:
     def erase(self) -> None:
         """Deletes the whole user for good."""
         forgetting.erase(self._runtime(), self._owner)
+
+    def export(self, file: str | os.PathLike[str] | BinaryIO) -> None:
+        """Writes all that is kept of the user, as versioned JSONL."""
+        from ctxmode.transfer.exporting import export
+
+        export(self._runtime(), self._owner, file)
+
+    def import_file(
+        self,
+        file: str | os.PathLike[str] | BinaryIO,
+        *,
+        name: str | None = None,
+        session: str = "default",
+        progress: Progress | None = None,
+    ) -> ImportReport:
+        """Imports a user's export, OpenAI-style messages, or ChatGPT's, Claude's or mem0's export.
+
+        `name` is the file's name, if it is given as a stream. `session` is for messages that name none.
+        """
+        from ctxmode.transfer.importing import import_file
+
+        return import_file(self._runtime(), self._owner, file, name=name, session=session, progress=progress)
 
     # Reading
 

@@ -45,8 +45,9 @@ def moment(runtime: Runtime, now: datetime | str | None) -> datetime:
 
 def in_modes(corpus: Corpus, allowed: Callable[[str], bool]) -> Mask:
     passes = [allowed(mode) for mode in corpus.modes]
-    alive: Mask = corpus.alive.values
-    return alive if all(passes) else alive & np.array(passes, dtype=np.bool_).take(corpus.mode.values)
+    alive = corpus.alive.values
+    visible: Mask = alive if all(passes) else alive & np.array(passes)[corpus.mode.values]
+    return visible
 
 
 def ranked(runtime: Runtime, loaded: Loaded, query: Query, visible: Mask, size: int, *, chunks: bool) -> Ranking | None:
