@@ -42,3 +42,11 @@ class StoreError(CtxmodeError):
 
 class BusyError(CtxmodeError):
     """Too much is already waiting. Try again later."""
+
+
+class AuthenticationError(CtxmodeError):
+    """The API key is missing, unknown or revoked."""
+
+
+class AccessError(CtxmodeError):
+    """The API key does not allow this."""
