@@ -7,6 +7,7 @@ from sqlalchemy import delete, func, insert, select, update
 from ctxmode_memory.store.database import Database
 from ctxmode_memory.store.owners import Tx
 from ctxmode_memory.store.schema import jobs, owners
+from ctxmode_memory.text import printable
 
 JobKind = Literal["summary", "review"]
 
@@ -43,8 +44,9 @@ def finish(database: Database, job: Job) -> None:
 
 
 def postpone(database: Database, job: Job, until: int, error: str) -> None:
+    values = {"due": until, "attempts": job.attempts + 1, "error": printable(error)}
     with database.transaction() as sql:
-        sql.execute(update(jobs).where(jobs.c.id == job.id).values(due=until, attempts=job.attempts + 1, error=error))
+        sql.execute(update(jobs).where(jobs.c.id == job.id).values(values))
 
 
 def report(database: Database) -> tuple[int, int, str | None]:

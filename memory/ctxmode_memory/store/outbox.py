@@ -62,6 +62,13 @@ def backlog(database: Database) -> int:
         return sql.scalar(select(func.count()).select_from(outbox)) or 0
 
 
+def extent(database: Database, up_to: int = 2**62) -> tuple[int, int]:
+    """How many changes wait with an id of at most `up_to`, and the highest of those ids."""
+    with database.connect() as sql:
+        count, last = sql.execute(select(func.count(), func.max(outbox.c.id)).where(outbox.c.id <= up_to)).one()
+    return count, last or 0
+
+
 def requeue_all(database: Database) -> None:
     """Queues every item, for an index that starts from nothing."""
     with database.connect() as sql:

@@ -3,8 +3,12 @@
 import hashlib
 import os
 import re
+import threading
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
@@ -15,8 +19,12 @@ from ctxmode_memory.errors import InputError
 from ctxmode_memory.protocols import Floats
 from ctxmode_memory.store.outbox import Change
 
-_READ_SECONDS, _WRITE_SECONDS = 2, 60
+_READ_SECONDS, _PROBE_SECONDS, _WRITE_SECONDS = 2, 5, 30
+# Chroma's distributed service takes and returns at most this many records at a time.
+_REMOTE_RECORDS = 300
+_NAMES_PER_PAGE = 100
 _CONFIGURATION = {"hnsw": {"space": "cosine"}}
+_patience: ContextVar[float] = ContextVar("chroma_patience", default=_WRITE_SECONDS)
 
 Key = tuple[int, int, int]
 """A passage: its owner, its item's step, and its number within the item."""
@@ -30,13 +38,19 @@ def collection_of(owner: int, mode: str) -> str:
 
 
 def check_url(url: object) -> str:
+    """No message repeats the URL, which may hold a secret."""
     try:
-        if isinstance(url, str) and (parts := urlsplit(url)).scheme in ("http", "https") and parts.hostname:
-            _ = parts.port
-            return url
+        parts = urlsplit(url if isinstance(url, str) else "")
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:
-        pass
-    raise InputError("The chroma option must be a URL, such as 'http://localhost:8000'.")
+        usable = False
+    if not usable:
+        raise InputError("The chroma option must be a URL, such as 'http://localhost:8000'.")
+    if "@" in parts.netloc or {name for name, _ in parse_qsl(parts.query)} - {"tenant", "database"}:
+        raise InputError(
+            "Chroma's URL takes no password, and only ?tenant=…&database=… as its query. Put a key in CHROMA_API_KEY."
+        )
+    return str(url)
 
 
 def _settings() -> Any:
@@ -45,59 +59,101 @@ def _settings() -> Any:
     return Settings(_env_file=None, anonymized_telemetry=False)  # type: ignore[call-arg]
 
 
-def _remote_client(url: str, seconds: float) -> Any:
+@contextmanager
+def _waiting(seconds: float) -> Iterator[None]:
+    token = _patience.set(seconds)
+    try:
+        yield
+    finally:
+        _patience.reset(token)
+
+
+def _limit_wait(request: Any) -> None:
+    request.extensions["timeout"] = dict.fromkeys(("connect", "read", "write", "pool"), _patience.get())
+
+
+def _key_header() -> dict[str, str]:
+    key = os.environ.get("CHROMA_API_KEY", "").strip()
+    # The HTTP library's own refusal would quote the key.
+    if not (key.isascii() and key.isprintable()):
+        raise ValueError("CHROMA_API_KEY holds a character that a header cannot carry.")
+    return {"x-chroma-token": key} if key else {}
+
+
+def _remote_client(url: str) -> Any:
+    """Chroma's client has no setting for a time-out, and its constructor already talks to the server."""
     import chromadb
     import httpx
 
-    parts = urlsplit(url)
-    key = os.environ.get("CHROMA_API_KEY")
-    # The client's constructor waits for ever on a server that hangs, so ask first with a time-out.
-    httpx.get(f"{parts.scheme}://{parts.netloc}/api/v2/heartbeat", timeout=_READ_SECONDS).raise_for_status()
-    place: dict[str, Any] = {name: value for name, value in parse_qsl(parts.query) if name in ("tenant", "database")}
-    client: Any = chromadb.HttpClient(
-        host=str(parts.hostname),
-        port=parts.port or (443 if parts.scheme == "https" else 80),
-        ssl=parts.scheme == "https",
-        headers={"x-chroma-token": key} if key else None,
-        settings=_settings(),
-        **place,
-    )
-    # Chroma has no setting for this.
-    client._server._session.timeout = httpx.Timeout(seconds)
+    parts, headers = urlsplit(url), _key_header()
+    base = f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/')}"
+    place: dict[str, Any] = dict(parse_qsl(parts.query))
+    # Asking first keeps a server that hangs from collecting a stuck thread for every attempt.
+    httpx.get(f"{base}/api/v2/heartbeat", headers=headers, timeout=_PROBE_SECONDS).raise_for_status()
+    made: Future[Any] = Future()
+
+    def construct() -> None:
+        try:
+            made.set_result(chromadb.HttpClient(base, headers=headers, settings=_settings(), **place))
+        except Exception as error:  # noqa: BLE001  (`result` raises it in the caller's thread)
+            made.set_exception(error)
+
+    threading.Thread(target=construct, name="ctxmode-connect", daemon=True).start()
+    client = made.result(_WRITE_SECONDS)
+    client._server._session.event_hooks["request"].append(_limit_wait)
     return client
 
 
 class Chroma:
     """The collections of one store. On a shared server, `prefix` keeps stores apart."""
 
-    def __init__(self, writer: Any, reader: Any, prefix: str) -> None:
-        self._writer, self._reader, self._prefix = writer, reader, prefix
-        self._batch: int = writer.get_max_batch_size()
+    def __init__(self, client: Any, prefix: str, most_records: int | None = None) -> None:
+        self._client, self._prefix = client, prefix
+        largest: int = client.get_max_batch_size()
+        self._batch = min(largest, most_records or largest)
         self._readable: dict[str, Any] = {}
 
     @classmethod
     def embedded(cls, folder: Path) -> "Chroma":
         import chromadb
 
-        client = chromadb.PersistentClient(folder, settings=_settings())
-        return cls(client, client, "")
+        return cls(chromadb.PersistentClient(folder, settings=_settings()), "")
 
     @classmethod
     def remote(cls, url: str, prefix: str) -> "Chroma":
-        return cls(_remote_client(url, _WRITE_SECONDS), _remote_client(url, _READ_SECONDS), prefix)
+        return cls(_remote_client(url), prefix, _REMOTE_RECORDS)
 
     def names(self) -> list[str]:
-        names = (collection.name for collection in self._writer.list_collections())
+        names: list[str] = []
+        while page := self._client.list_collections(limit=_NAMES_PER_PAGE, offset=len(names)):
+            names += [collection.name for collection in page]
         return [name.removeprefix(self._prefix) for name in names if name.startswith(self._prefix)]
 
+    def _existing(self, name: str) -> Any:
+        from chromadb.errors import NotFoundError
+
+        try:
+            return self._client.get_collection(self._prefix + name, embedding_function=None)
+        except NotFoundError:
+            return None
+
+    def mark(self, name: str, label: str) -> None:
+        """Creates an empty collection that only carries a label."""
+        self._client.create_collection(self._prefix + name, metadata={"label": label}, embedding_function=None)
+
+    def label(self, name: str) -> str | None:
+        with _waiting(_PROBE_SECONDS):
+            collection = self._existing(name)
+        return None if collection is None else (collection.metadata or {}).get("label")
+
     def create(self, name: str) -> Any:
-        return self._writer.get_or_create_collection(
+        return self._client.get_or_create_collection(
             self._prefix + name, configuration=_CONFIGURATION, embedding_function=None
         )
 
     def drop(self, name: str) -> None:
         self._readable.pop(name, None)
-        self._writer.delete_collection(self._prefix + name)
+        self._client.delete_collection(self._prefix + name)
 
     def apply(self, changes: Sequence[Change]) -> None:
         """Makes the collections hold what the changes say. Applying them twice does no harm."""
@@ -118,24 +174,35 @@ class Chroma:
                 owners = [{"owner": rows[id][0]} for id in batch]
                 collection.upsert(batch, embeddings=np.array([rows[id][1] for id in batch]), metadatas=owners)
 
-    def nearest(self, name: str, vector: Floats, most: int, owner: int | None = None) -> list[Key]:
+    def nearest(self, name: str, vector: Floats, most: int, owner: int | None = None) -> list[Key] | None:
+        """None if there is no such collection, or if one request cannot return so many."""
         from chromadb.errors import NotFoundError
 
-        if name not in self._readable:
+        with _waiting(_READ_SECONDS):
+            collection = self._readable.get(name) or self._existing(name)
+            if collection is None or most > self._batch:
+                return None
+            self._readable[name], where = collection, None if owner is None else {"owner": owner}
             try:
-                self._readable[name] = self._reader.get_collection(self._prefix + name, embedding_function=None)
+                return list(map(_key, collection.query(vector, n_results=most, where=where, include=[])["ids"][0]))
             except NotFoundError:
-                return []
-        where = None if owner is None else {"owner": owner}
-        return list(map(_key, self._readable[name].query(vector, n_results=most, where=where, include=[])["ids"][0]))
+                # Another process has rebuilt the index, and the name now belongs to a new collection.
+                self._readable.pop(name, None)
+                return None
 
     def contents(self, name: str, offset: int, most: int) -> dict[Key, Floats]:
-        found = self.create(name).get(limit=min(most, self._batch), offset=offset, include=["embeddings"])
-        return dict(zip(map(_key, found["ids"]), np.asarray(found["embeddings"], dtype=np.float32), strict=True))
+        """Fewer than `most` means that the collection ends there."""
+        collection, found = self.create(name), dict[Key, Floats]()
+        for start in range(offset, offset + most, self._batch):
+            size = min(self._batch, offset + most - start)
+            page = collection.get(limit=size, offset=start, include=["embeddings"])
+            found.update(zip(map(_key, page["ids"]), np.asarray(page["embeddings"], dtype=np.float32), strict=True))
+            if len(page["ids"]) < size:
+                break
+        return found
 
     def close(self) -> None:
-        self._writer.close()
-        self._reader.close()
+        self._client.close()
 
 
 def _key(id: str) -> Key:

@@ -5,6 +5,7 @@ So a clean close writes a seal that lists the files, opening removes it, and a f
 """
 
 import json
+import logging
 import os
 import shutil
 import uuid
@@ -13,21 +14,27 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from ctxmode_memory.errors import StoreError
 from ctxmode_memory.store import settings
-from ctxmode_memory.store.database import Database
+from ctxmode_memory.store.database import INDEX_FOLDER, Database
 
 _CHECKSUM_UP_TO = 32_000_000
-_GENERATION = "index_generation"
+GENERATION = "index_generation"
+# Set before the folder gets its first file. Until then, whatever is in it belongs to someone else.
+_OWNED = "index_folder"
 # Chroma's runtime hangs in a child that was forked after it started.
 _started_in: set[int] = set()
+
+log = logging.getLogger("ctxmode.index")
 
 
 class IndexFolder:
     def __init__(self, database: Database, store: Path) -> None:
-        self.path = store / "chroma"
+        self.path = store / INDEX_FOLDER
         self._database = database
         self._seal = store / "chroma.seal"
         self._lock = FileLock(store / "chroma.lock", mode=0o600, thread_local=False)
+        self._opened_with: dict[Path, int] = {}
 
     def claim(self) -> bool:
         """Takes the folder for the life of this object, unless another has it."""
@@ -43,37 +50,73 @@ class IndexFolder:
     def release(self) -> None:
         self._lock.release()
 
-    def _listing(self) -> str:
-        """The generation ties the folder to this copy of the database, and not to one restored from a backup."""
-        with self._database.connect() as sql:
-            listing: dict[str, object] = {"": settings.get(sql, _GENERATION)}
-        for path in sorted(path for path in self.path.rglob("*") if path.is_file()):
-            size = path.stat().st_size
+    def _sizes(self) -> dict[Path, int]:
+        return {path: path.stat().st_size for path in sorted(self.path.rglob("*")) if path.is_file()}
+
+    def _listing(self, state: list[str | None]) -> bytes:
+        """`state`, the generation and the store's id, tells this database from an older or a re-embedded one."""
+        listing: dict[str, object] = {"": state}
+        for path, size in self._sizes().items():
             checksum = zlib.crc32(path.read_bytes()) if size <= _CHECKSUM_UP_TO else None
             listing[path.relative_to(self.path).as_posix()] = size, checksum
-        return json.dumps(listing)
+        return json.dumps(listing).encode()
+
+    def _next_generation(self) -> list[str | None]:
+        with self._database.transaction() as sql:
+            settings.put(sql, _OWNED, "yes")
+            settings.put(sql, GENERATION, generation := uuid.uuid4().hex)
+            return [generation, settings.get(sql, "id")]
 
     def looks_sealed(self) -> bool:
         return self._seal.exists() and self.path.exists()
 
     def unseal(self) -> bool:
         """Returns whether the folder is as it was sealed."""
-        intact = self.looks_sealed() and self._seal.read_bytes() == self._listing().encode()
+        stored = settings.read_all(self._database)
+        if _OWNED not in stored and not self._seal.exists() and any(self.path.glob("*")):
+            raise StoreError(f"{self.path} is not this store's index, so it is left alone and searches scan. Move it.")
+        intact = self.looks_sealed() and self._seal.read_bytes() == self._listing(
+            [stored.get(GENERATION), stored.get("id")]
+        )
+        if not intact and self._seal.exists():
+            log.warning("The index in %s is damaged or out of date, and is rebuilt from the database.", self.path)
         self._seal.unlink(missing_ok=True)
-        with self._database.transaction() as sql:
-            settings.put(sql, _GENERATION, uuid.uuid4().hex)
+        self._next_generation()
         _started_in.add(os.getpid())
+        self._opened_with = self._sizes()
         return intact
 
     def empty(self) -> None:
-        if self.path.exists():
-            shutil.rmtree(self.path)
-        self.path.mkdir(mode=0o700)
+        """The folder itself stays, as it may be a mount point or a link."""
+        self.path.mkdir(mode=0o700, exist_ok=True)
+        self.path.chmod(0o700)
+        for path in list(self.path.iterdir()):
+            if path.is_dir() and not path.is_symlink():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
+        self._opened_with = {}
+
+    def _harmed_while_open(self, sizes: dict[Path, int]) -> bool:
+        """Chroma's files only grow, apart from the list of ids that it pickles."""
+        least = {path: 1 if path.suffix == ".pickle" else size for path, size in self._opened_with.items()}
+        return not sizes.get(self.path / "chroma.sqlite3") or any(sizes.get(p, -1) < n for p, n in least.items())
 
     def seal(self) -> None:
-        for path in self.path.rglob("*"):
-            path.chmod(0o700 if path.is_dir() else 0o600)
-        with self._database.transaction() as sql:
-            settings.put(sql, _GENERATION, uuid.uuid4().hex)
-        self._seal.touch(mode=0o600)
-        self._seal.write_text(self._listing())
+        """Where that fails nothing is lost: the next process rebuilds the index."""
+        try:
+            sizes = self._sizes()
+            for path in self.path.rglob("*"):
+                path.chmod(0o600 if path in sizes else 0o700)
+            if self._harmed_while_open(sizes):
+                log.warning("Files in %s were removed or cut short, so the index will be rebuilt.", self.path)
+                return
+            # After a power cut, no checksum would tell that a large file had not reached the disk.
+            for path in (path for path, size in sizes.items() if size > _CHECKSUM_UP_TO):
+                with path.open("r+b") as file:
+                    os.fsync(file)
+            listing = self._listing(self._next_generation())
+            self._seal.touch(mode=0o600)
+            self._seal.write_bytes(listing)
+        except OSError as error:
+            log.warning("The index in %s could not be sealed, so it will be rebuilt: %s", self.path, error)

@@ -3,19 +3,20 @@
 import logging
 import threading
 import time
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Literal, TypeAlias
 
 import numpy as np
 
-from ctxmode_memory.errors import CtxmodeError, StoreError
+from ctxmode_memory.errors import BusyError, CtxmodeError, StoreError
 from ctxmode_memory.protocols import Floats, Ints, Progress
-from ctxmode_memory.store import outbox
+from ctxmode_memory.store import outbox, settings
 from ctxmode_memory.store.database import Database
 from ctxmode_retrieval.index.chroma import Chroma, Key, collection_of
 from ctxmode_retrieval.index.corpus import Corpus
-from ctxmode_retrieval.index.folder import IndexFolder
+from ctxmode_retrieval.index.folder import GENERATION, IndexFolder
 
 VectorSearch: TypeAlias = Literal["auto", "chroma", "exact"]
 IndexState: TypeAlias = Literal["idle", "ready", "elsewhere", "down"]
@@ -24,7 +25,10 @@ SCAN_UP_TO = 20_000
 _BATCH = 500
 _MOST_UNDRAINED = 2_000
 _RETRY_SECONDS = 3
-# An empty collection, whose absence shows that a server has lost this store's data.
+_PROBE_EVERY_SECONDS = 3
+_TURN_SECONDS, _POLL_SECONDS = 120, 0.1
+# An empty collection that carries the index's generation. Without it the server has lost this store's data; with
+# another generation, the outbox has fed another index meanwhile.
 _MARKER = "complete"
 
 log = logging.getLogger("ctxmode.index")
@@ -39,7 +43,7 @@ class VectorIndex:
         self._writing = threading.RLock()
         # Queries run beside writes, but an embedded client must not be closed under one.
         self._reading = threading.Lock() if self._folder else nullcontext()
-        self._retry_at = 0.0
+        self._retry_at = self._probe_at = 0.0
         self._closed = False
         self.state: IndexState = "idle"
         self.error: str | None = None
@@ -61,38 +65,66 @@ class VectorIndex:
             if chroma:
                 chroma.close()
 
-    def _connect(self, *, fresh: bool = False) -> Chroma | None:
+    def _open_folder(self, folder: IndexFolder, *, fresh: bool) -> Chroma | None:
         if self.state == "ready" and not fresh:
             return self._chroma
-        if self._folder and not self._folder.claim():
+        if not folder.claim():
             self.state = "elsewhere"
             return None
         self.state = "down" if self.state == "down" else "idle"
         self._disconnect()
-        if self._folder:
-            if not self._folder.unseal() or fresh:
-                self._folder.empty()
-                outbox.requeue_all(self._database)
-            self._chroma = Chroma.embedded(self._folder.path)
-        elif self._url:
-            self._chroma = chroma = Chroma.remote(self._url, self._prefix)
-            if fresh or _MARKER not in chroma.names():
-                with self._database.sole_drainer() as mine:
-                    if not mine:
-                        return None
-                    for name in sorted(chroma.names(), key=lambda name: name != _MARKER):
-                        chroma.drop(name)
-                    outbox.requeue_all(self._database)
-                    chroma.create(_MARKER)
+        if not folder.unseal() or fresh:
+            folder.empty()
+            outbox.requeue_all(self._database)
+        self._chroma = Chroma.embedded(folder.path)
         self.state, self.error = "ready", None
         return self._chroma
+
+    def _is_current(self, chroma: Chroma) -> bool:
+        with self._database.connect() as sql:
+            generation = settings.get(sql, GENERATION)
+        return generation is not None and chroma.label(_MARKER) == generation
+
+    def _start_anew(self, chroma: Chroma) -> None:
+        """The marker comes last, so whoever finds this half done begins again."""
+        with self._database.transaction() as sql:
+            settings.put(sql, GENERATION, generation := uuid.uuid4().hex)
+        for name in chroma.names():
+            chroma.drop(name)
+        outbox.requeue_all(self._database)
+        chroma.mark(_MARKER, generation)
+
+    def _open_server(self, url: str, *, fresh: bool) -> Chroma | None:
+        """Checks the marker every time, since a server can be replaced between any two requests."""
+        if self._chroma is None or self.state == "down":
+            self._disconnect()
+            self._chroma = Chroma.remote(url, self._prefix)
+        chroma, self._probe_at = self._chroma, time.monotonic() + _PROBE_EVERY_SECONDS
+        deadline = time.monotonic() + _TURN_SECONDS
+        while fresh or not self._is_current(chroma):
+            self.state = "idle"
+            with self._database.sole_drainer() as mine:
+                if mine:
+                    if fresh or not self._is_current(chroma):
+                        self._start_anew(chroma)
+                    break
+            if not fresh or time.monotonic() > deadline:
+                return None
+            time.sleep(_POLL_SECONDS)
+        self.state, self.error = "ready", None
+        return chroma
 
     @contextmanager
     def opened(self, *, fresh: bool = False) -> Iterator[Chroma | None]:
         """The index, for this thread alone to change; None if another process has it. `fresh` starts it anew."""
         with self._writing:
             try:
-                yield self._connect(fresh=fresh) if self.exists and not self._closed else None
+                if self._closed:
+                    yield None
+                elif self._folder:
+                    yield self._open_folder(self._folder, fresh=fresh)
+                else:
+                    yield self._open_server(self._url, fresh=fresh) if self._url else None
             except CtxmodeError:
                 raise
             except Exception as error:
@@ -100,6 +132,9 @@ class VectorIndex:
                 raise StoreError(
                     f"Chroma failed: {error!r}. Nothing is lost: searches scan until it is back."
                 ) from error
+            finally:
+                if self._closed:
+                    self._disconnect()
 
     def drain_batch(self) -> int:
         """Returns how many changes it applied."""
@@ -112,19 +147,42 @@ class VectorIndex:
                     outbox.settle(self._database, changes)
                 return len(changes)
 
-    def drain(self, progress: Progress | None = None) -> None:
-        """Applies what is waiting now. What other processes add meanwhile cannot keep it going."""
-        with self.opened() as chroma:
-            done, total = 0, outbox.backlog(self._database) if chroma else 0
-            while done < total and (applied := self.drain_batch()):
-                done += applied
+    def drain(self, progress: Progress | None = None, *, wait: bool = True) -> None:
+        """Applies what is waiting now. What other processes add meanwhile cannot keep it going.
+
+        While another process feeds the same server, `wait` stays until one of the two has applied it all.
+        """
+        last, total, left = 0, 0, -1
+        deadline = time.monotonic() + _TURN_SECONDS
+        while left:
+            with self.opened() as chroma:
+                if chroma and left < 0:
+                    total, last = outbox.extent(self._database)
+                    left = total
+                applied = self.drain_batch() if chroma and left else 0
+            if not applied and (self._closed or not (self._url and wait)):
+                return
+            # Counting is slow on a long queue, so it is done only at the end and where others may have shortened it.
+            before = left
+            if chroma:
+                left = left - applied if 0 < applied < left else outbox.extent(self._database, last)[0]
+            if left < before:
+                deadline = time.monotonic() + _TURN_SECONDS
                 if progress:
-                    progress(min(done, total), total)
+                    progress(total - left, total)
+            elif time.monotonic() > deadline:
+                raise BusyError("Another process is feeding Chroma, and makes no progress. Check that it is running.")
+            elif left:
+                time.sleep(_POLL_SECONDS)
 
     def has_work(self) -> bool:
-        if not self.exists or time.monotonic() < self._retry_at:
+        """A server is also probed now and then, so that health is true of a store that nobody writes to."""
+        now = time.monotonic()
+        if not self.exists or now < self._retry_at:
             return False
-        return (self.wanted and self.state != "ready") or self.state == "down" or not outbox.is_empty(self._database)
+        if self.state == "down" or (self.wanted and self.state != "ready") or (self._url and now >= self._probe_at):
+            return True
+        return not outbox.is_empty(self._database)
 
     def nearest(self, owner: int, corpus: Corpus, vector: Floats, most: int) -> Ints | None:
         """The passages nearest the vector, and those that Chroma has yet to get. None means: scan instead."""
@@ -145,7 +203,7 @@ class VectorIndex:
             return None
         try:
             with self._reading:
-                keys = self._ask(self._chroma, owner, corpus, vector, most) if self._chroma else None
+                keys = self._ask(chroma, owner, corpus, vector, most) if (chroma := self._chroma) else None
         except Exception as error:  # noqa: BLE001  (Chroma raises plain Exception, and the scan gives the same answer)
             self._fail(error)
             return None
@@ -162,24 +220,28 @@ class VectorIndex:
         for mode in corpus.modes:
             name = collection_of(owner, mode)
             # A filter makes Chroma twenty times slower, and slower than the scan. So try without one first.
-            found = chroma.nearest(name, vector, most)
-            own = [key for key in found if key[0] == owner]
-            if len(found) == most and len(own) < most * 0.8:
-                if self._search != "chroma":
-                    return None
-                own = chroma.nearest(name, vector, most, owner)
+            if (found := chroma.nearest(name, vector, most)) is None:
+                return None
+            own: list[Key] | None = [key for key in found if key[0] == owner]
+            if len(found) == most and len(own or ()) < most * 0.8:
+                own = chroma.nearest(name, vector, most, owner) if self._search == "chroma" else None
+            if own is None:
+                return None
             keys += own
         return keys
 
     def close(self, *, drain: bool) -> None:
         """Drains the outbox. If that fails, the next process to hold the index does it."""
-        if not self._writing.acquire(timeout=-1 if self._folder else 5):
+        if not self._writing.acquire(timeout=-1 if self._folder else 0 if self.state == "down" else 5):
+            # A thread is waiting on the server, and disconnects when it has done.
+            self._closed = True
             return
         try:
             unsealed = self._folder and self.state != "ready" and not self._folder.looks_sealed()
-            if drain and self.exists and self.state != "down" and (unsealed or not outbox.is_empty(self._database)):
+            if drain and self.exists and self.state != "down":
                 try:
-                    self.drain()
+                    if unsealed or not outbox.is_empty(self._database):
+                        self.drain(wait=False)
                 except StoreError as error:
                     log.warning("The index was left behind, and will catch up later: %s", error)
             self._disconnect()
