@@ -38,7 +38,7 @@ from ctxmode_retrieval.ranking.query import Query, antecedents, read_query
 from ctxmode_retrieval.ranking.rank import relevance
 from ctxmode_retrieval.standing import Situation, current_mode, expiries_passed, stored_request
 
-_TOKENS_PER_HIT = 25
+_TOKENS_PER_HIT = 16
 _MOST_HITS = 5000
 
 

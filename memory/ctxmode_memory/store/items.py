@@ -194,7 +194,7 @@ def sessions(tx: Tx) -> list[tuple[str, int, int, int]]:
     )
 
 
-_CHANGED = select(*_ITEM, *_ENCODING).where(_OWNED, items.c.revision > bindparam("seen"))
+_CHANGED = select(*_ITEM, *_ENCODING).where(_OWNED, items.c.revision > bindparam("seen")).order_by(items.c.revision)
 _REMOVED = select(removals.c.step).where(removals.c.owner == bindparam("who"), removals.c.revision > bindparam("seen"))
 
 

@@ -46,6 +46,7 @@ class Corpus:
         self.time, self.tokens, self.length, self.fingerprint = (Column(np.int64, [0]) for _ in range(4))
         self.session, self.mode, self.speaker, self._metadata_of = (Column(np.int64, [0]) for _ in range(4))
         self.previous, self.next, self.first_passage, self.passage_count = (Column(np.int64, [0]) for _ in range(4))
+        self.new_terms = Column(np.int64, [0])
         self.session_length = Column(np.int64)
 
         self.vectors, self.spans, self.item_of = Column(np.float32), Column(np.int32), Column(np.int64)
@@ -119,7 +120,8 @@ class Corpus:
         self.vectors.extend(unpack_vectors(joined.vector_bytes).reshape(len(spans), -1))
         self.spans.extend(spans)
         self.item_of.extend(positions.repeat(counts))
-        self.postings.add(terms, np.arange(first_passage, first_passage + len(spans)).repeat(spans[:, 2]))
+        firsts = self.postings.add(terms, np.arange(first_passage, first_passage + len(spans)).repeat(spans[:, 2]))
+        self.new_terms.extend(np.bincount(self.item_of.values[firsts] - first, minlength=len(items)))
         self.first_passage.extend(first_passage + counts.cumsum() - counts)
         self.passage_count.extend(counts)
 

@@ -33,17 +33,21 @@ class Postings:
         self._empty = _Run(np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0, np.float32))
         self._large = self._small = self._empty
 
-    def add(self, terms: Ints, passages: Ints) -> None:
-        """Takes every occurrence of a term, in the order of the passages."""
+    def add(self, terms: Ints, passages: Ints) -> Ints:
+        """Takes every occurrence of a term, in the order of the passages. Returns the passage of each new term."""
         if not len(terms):
-            return
+            return passages
         order = terms.argsort(kind="stable")
         terms, passages = terms[order], passages[order]
         starts = np.flatnonzero(np.concatenate(([True], (terms[1:] != terms[:-1]) | (passages[1:] != passages[:-1]))))
         counts = np.diff(starts, append=len(terms)).astype(np.float32)
+        firsts = np.flatnonzero(np.concatenate(([True], terms[1:] != terms[:-1])))
+        for run in (self._large, self._small):
+            firsts = firsts[run.terms.searchsorted(terms[firsts]) == run.terms.searchsorted(terms[firsts], "right")]
         self._small = _merged(self._small, _Run(terms[starts], passages[starts].astype(np.int32), counts))
         if len(self._small.terms) > max(_MERGE_AT, len(self._large.terms) // 64):
             self._large, self._small = _merged(self._large, self._small), self._empty
+        return passages[firsts]
 
     def find(self, terms: Ints) -> tuple[Ints, Ints, NDArray[np.float32]]:
         """For each posting of the terms: the term's index, the passage, and how often it occurs there."""

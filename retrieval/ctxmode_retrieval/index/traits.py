@@ -3,7 +3,7 @@
 import re
 
 _READ_CHARACTERS = 600
-_PERSONAL = re.compile(r"\b(?:i|my|we|our|me)\b|我")
+_DETAILED = re.compile(r'\d|[a-z] [A-Z][a-z]|["“《「]')
 _DATED = re.compile(
     r"\b(?:yesterday|today|tonight|tomorrow|recently|ago|lately|just|(?:last|next|this|past) "
     r"(?:night|week|weekend|month|year|morning|summer|winter|spring|fall|autumn|\w+day|mon|tues?|wed|thurs?|fri|sat|sun))\b"
@@ -21,11 +21,12 @@ _RETRACTING = re.compile(
     r"|oops|typo)|不对|更正|纠正|[说记写弄搞打]错|改[成为到]"
 )
 
-ASKS, PERSONAL, DATED, CORRECTS, RETRACTS = range(5)
+ASKS, DETAILED, DATED, CORRECTS, RETRACTS = range(5)
 
 
 def traits(text: str) -> tuple[bool, ...]:
-    """Whether it asks, speaks of its speaker, tells when, may correct something, and retracts what was just said."""
-    start = text[:_READ_CHARACTERS].lower()
-    asks = "?" in text[-80:] or "？" in text[-40:]
-    return asks, *(pattern.search(start) is not None for pattern in (_PERSONAL, _DATED, _CORRECTING, _RETRACTING))
+    """Whether it asks, gives a detail, tells when, may correct something, and retracts what was just said."""
+    start = text[:_READ_CHARACTERS]
+    asks, lower = "?" in text[-80:] or "？" in text[-40:], start.lower()
+    cues = (pattern.search(lower) is not None for pattern in (_DATED, _CORRECTING, _RETRACTING))
+    return asks, _DETAILED.search(start) is not None, *cues

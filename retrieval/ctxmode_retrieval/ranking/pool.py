@@ -174,6 +174,22 @@ class Pool:
         return self.matches.counts(self.slot[self.matches.item], len(self.near))
 
     @cached_property
-    def groups(self) -> tuple[Ints, Ints]:
+    def _groups(self) -> tuple[Ints, Ints]:
         """The candidates' sessions or documents, and for each candidate the index of its own among them."""
         return np.unique(self.corpus.session.values[self.items], return_inverse=True)
+
+    def best_in_group(self, values: Values) -> Values:
+        """For each candidate, the best of the values in its session or document."""
+        groups, index = self._groups
+        best = np.zeros(len(groups))
+        np.maximum.at(best, index, values)
+        return best[index]
+
+    def group_keywords(self) -> Values:
+        """For each candidate, BM25 of its whole session or document."""
+        corpus, (groups, index) = self.corpus, self._groups
+        slot = np.zeros(len(corpus.sessions), dtype=np.int64)
+        slot[groups] = np.arange(1, len(groups) + 1)
+        counts = self.matches.counts(slot[corpus.session.values[self.matches.item]], len(groups) + 1)[1:]
+        mean_length = max(corpus.live_terms / max(len(corpus.timelines), 1), 1)
+        return self.matches.score(counts, corpus.session_length.values[groups] / mean_length)[index]

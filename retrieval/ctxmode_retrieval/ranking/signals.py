@@ -1,74 +1,84 @@
-"""The signals that rank a message. Each gives one number for each candidate of a pool."""
+"""The signals that rank a message or a passage. Each gives one number for each candidate of a pool."""
 
 import re
 from collections.abc import Callable
 
 import numpy as np
 
-from ctxmode_retrieval.index.arrays import top
-from ctxmode_retrieval.index.traits import ASKS, DATED, PERSONAL
+from ctxmode_retrieval.index.traits import ASKS, DATED, DETAILED
 from ctxmode_retrieval.ranking.pool import Pool, Values
 
 Signal = Callable[[Pool], Values]
 
+_LEVEL, _WEAK_KEYWORDS, _CLEARLY_BEHIND = 0.4, 0.1, 0.15
+_ORDINARY_TOKENS = 100
 _WEEK = 7 * 86_400_000_000
 _ASKS_OF_ASSISTANT = re.compile(
-    r"\byou(?:['’]ve| have| had)? (?:\w+ )?(?:said|told|mention|suggest|recommend|gave|given|provid|wr[oi]t|list|explain|made|creat)"
-    r"|\byour (?:\w+ )?(?:suggestion|recommendation|answer|advice|list)|你.{0,4}(?:说|提到|推荐|建议|给|写|告诉|列)",
+    r"\byou(?:['’]ve| have| had)? (?:\w+ )?(?:said|told|mention|suggest|recommend|gave|given"
+    r"|provid|wr[oi]t|list|explain|made|creat)"
+    r"|\byour (?:\w+ )?(?:suggestion|recommendation|answer|advice|list)"
+    r"|你.{0,4}(?:说|提到|推荐|建议|给|写|告诉|列)",
     re.IGNORECASE,
 )
 _ASKS_OF_USER = re.compile(r"\b(?:i|my|mine)\b|我", re.IGNORECASE)
 
 
+def _levelled(cosines: Values) -> Values:
+    """Past a point, a closer text is no likelier to help: it is an echo of the request rather than its answer."""
+    levelled: Values = np.tanh(cosines / _LEVEL)
+    return levelled
+
+
+def _of_best(scores: Values) -> Values:
+    """As a share of the best score, unless even that is weak."""
+    shares: Values = scores / max(scores.max(), _WEAK_KEYWORDS)
+    return shares
+
+
 def cosine(pool: Pool) -> Values:
-    return pool.cosine[pool.own]
+    return _levelled(pool.cosine[pool.own])
 
 
 def previous_cosine(pool: Pool) -> Values:
-    return pool.cosine[pool.before[pool.own]]
+    return _levelled(pool.cosine[pool.before[pool.own]])
 
 
 def question_cosine(pool: Pool) -> Values:
     """The cosine of the message before, if that was a question: this one is then its answer."""
-    return (pool.cosine * pool.traits[:, ASKS])[pool.before[pool.own]]
+    return _levelled((pool.cosine * pool.traits[:, ASKS])[pool.before[pool.own]])
 
 
 def next_cosine(pool: Pool) -> Values:
-    return pool.cosine[pool.after[pool.own]]
+    return _levelled(pool.cosine[pool.after[pool.own]])
 
 
 def session_cosine(pool: Pool) -> Values:
     """The best cosine among the session's messages."""
-    sessions, index = pool.groups
-    best = np.zeros(len(sessions))
-    np.maximum.at(best, index, cosine(pool) * ~pool.corpus.is_summary.values[pool.items])
-    return best[index]
+    return pool.best_in_group(pool.cosine[pool.own] * ~pool.corpus.is_summary.values[pool.items])
 
 
 def keywords(pool: Pool) -> Values:
-    return pool.keywords[pool.own]
-
-
-def _keywords_of(pool: Pool, *slots: Values) -> Values:
-    lengths = pool.corpus.length.values[pool.near]
-    counts, length = sum(pool.term_counts[slot] for slot in slots), sum(lengths[slot] for slot in slots)
-    mean_length = max(pool.corpus.live_terms / len(pool.corpus), 1)
-    return pool.matches.score(np.asarray(counts), np.asarray(length / (len(slots) * mean_length)))
+    return _of_best(pool.keywords[pool.own])
 
 
 def nearby_keywords(pool: Pool) -> Values:
     """BM25 of the message together with the two before it and the one after."""
     before = pool.before[pool.own]
-    return _keywords_of(pool, pool.before[before], before, pool.own, pool.after[pool.own])
+    slots = np.array([pool.before[before], before, pool.own, pool.after[pool.own]])
+    lengths = pool.corpus.length.values[pool.near[slots]].mean(axis=0)
+    mean_length = max(pool.corpus.live_terms / len(pool.corpus), 1)
+    return _of_best(pool.matches.score(pool.term_counts[slots].sum(axis=0), lengths / mean_length))
 
 
 def session_keywords(pool: Pool) -> Values:
-    corpus, (sessions, index) = pool.corpus, pool.groups
-    slot = np.zeros(len(corpus.sessions), dtype=np.int64)
-    slot[sessions] = np.arange(1, len(sessions) + 1)
-    counts = pool.matches.counts(slot[corpus.session.values[pool.matches.item]], len(sessions) + 1)[1:]
-    mean_length = max(corpus.live_terms / max(len(corpus.timelines), 1), 1)
-    return pool.matches.score(counts, corpus.session_length.values[sessions] / mean_length)[index]
+    return _of_best(pool.group_keywords())
+
+
+def best_match(pool: Pool) -> Values:
+    """1 for the message that by itself matches the request best, and 0 for any that is clearly behind it."""
+    direct = (pool.cosine + pool.keywords)[pool.own] - pool.corpus.is_summary.values[pool.items]
+    lead: Values = np.maximum(1 - (direct.max() - direct) / _CLEARLY_BEHIND, 0)
+    return lead
 
 
 def identifier(pool: Pool) -> Values:
@@ -85,25 +95,21 @@ def speaker(pool: Pool) -> Values:
     speakers = np.zeros(len(pool.corpus.speakers))
     speakers[pool.named] = 1
     text = pool.query.text
-    if not pool.named and (
-        role := "assistant" if _ASKS_OF_ASSISTANT.search(text) else _ASKS_OF_USER.search(text) and "user"
-    ):
+    if not pool.named:
+        role = "assistant" if _ASKS_OF_ASSISTANT.search(text) else "user" if _ASKS_OF_USER.search(text) else None
         speakers[[code for (own, _), code in pool.corpus.speakers.items() if own == role]] = 1
     return speakers[pool.corpus.speaker.values[pool.items]]
 
 
 def date(pool: Pool) -> Values:
-    """The request names its date."""
-    return pool.in_periods(pool.corpus.time.values[pool.items])
-
-
-def soon_after_date(pool: Pool) -> Values:
-    """It was said at most a week after the date, which is when people tell what happened."""
-    return pool.in_periods(pool.corpus.time.values[pool.items], _WEEK)
+    """The request names its date, or nearly as good, a date in the week before: people tell of things afterwards."""
+    times = pool.corpus.time.values[pool.items]
+    return 0.35 * pool.in_periods(times) + 0.65 * pool.in_periods(times, _WEEK)
 
 
 def length(pool: Pool) -> Values:
-    logs: Values = np.log(np.clip(pool.corpus.tokens.values[pool.items], 1, 100))
+    """The log of how far it is longer than an ordinary message. A long text matches many requests by chance."""
+    logs: Values = np.log(np.maximum(pool.corpus.tokens.values[pool.items] / _ORDINARY_TOKENS, 1))
     return logs
 
 
@@ -116,17 +122,37 @@ def is_question(pool: Pool) -> Values:
     return pool.traits[pool.own, ASKS]
 
 
-def personal(pool: Pool) -> Values:
-    """The speaker tells of themselves."""
-    return pool.traits[pool.own, PERSONAL]
-
-
 def tells_when(pool: Pool) -> Values:
     """It has a word such as "yesterday", so it reports an event."""
     return pool.traits[pool.own, DATED]
 
 
-def like_best_hits(pool: Pool) -> Values:
-    """The cosine to the best hits: a second round, which finds what shares their subject in other words."""
-    seeds = pool.items[top(cosine(pool) + keywords(pool), 4)]
-    return pool.centred_vectors(pool.items) @ pool.centred_vectors(seeds).mean(axis=0)
+def has_detail(pool: Pool) -> Values:
+    """It has a number, a name or a title."""
+    return pool.traits[pool.own, DETAILED]
+
+
+def novelty(pool: Pool) -> Values:
+    """The share of its words that the history had not held before."""
+    shares: Values = pool.corpus.new_terms.values[pool.items] / (pool.corpus.length.values[pool.items] + 3)
+    return shares
+
+
+# A passage of a document has no speaker and no neighbours. Its keyword scores stay absolute, so that they fade
+# when the question is in another language.
+
+
+def passage_cosine(pool: Pool) -> Values:
+    return pool.cosine[pool.own]
+
+
+def document_cosine(pool: Pool) -> Values:
+    return pool.best_in_group(pool.cosine[pool.own])
+
+
+def passage_keywords(pool: Pool) -> Values:
+    return pool.keywords[pool.own]
+
+
+def document_keywords(pool: Pool) -> Values:
+    return pool.group_keywords()

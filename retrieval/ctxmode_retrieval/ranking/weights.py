@@ -4,32 +4,32 @@ from ctxmode_retrieval.ranking import signals
 from ctxmode_retrieval.ranking.signals import Signal
 
 FITTED: dict[Signal, float] = {
-    signals.cosine: 7,
-    signals.previous_cosine: 2,
-    signals.question_cosine: 1,
-    signals.next_cosine: 0.7,
-    signals.session_cosine: 4,
-    signals.keywords: 2,
-    signals.nearby_keywords: 5,
-    signals.session_keywords: 2,
-    signals.speaker: 1.9,
-    signals.date: 3,
-    signals.soon_after_date: 1,
-    signals.length: 0.4,
-    signals.opens_session: 0.8,
-    signals.is_question: -0.7,
-    signals.personal: 0.3,
-    signals.tells_when: 0.3,
-    signals.like_best_hits: 0.0,
+    signals.cosine: 2.34,
+    signals.previous_cosine: 0.25,
+    signals.question_cosine: 0.99,
+    signals.next_cosine: -0.3,
+    signals.session_cosine: 5.0,
+    signals.keywords: 0.52,
+    signals.nearby_keywords: 2.68,
+    signals.session_keywords: 1.87,
+    signals.speaker: 1.33,
+    signals.date: 4.82,
+    signals.length: -1.72,
+    signals.opens_session: 0.62,
+    signals.is_question: -0.54,
+    signals.tells_when: 0.68,
+    signals.has_detail: 1.02,
+    signals.novelty: 1.34,
 }
 
-# The public data hold too few identifiers to fit this one. It is set so that an exact match beats a look-alike.
-MESSAGES: dict[Signal, float] = {**FITTED, signals.identifier: 4.0}
+# The fit is about which messages make the cut. These two decide which comes first, and are set by hand: the
+# message that was asked for in so many words, or by its exact code, must beat its neighbours and look-alikes.
+MESSAGES: dict[Signal, float] = {**FITTED, signals.best_match: 3.5, signals.identifier: 4.0}
 
 CHUNKS: dict[Signal, float] = {
-    signals.cosine: 8,
-    signals.session_cosine: 2,
-    signals.keywords: 6,
-    signals.session_keywords: 4,
+    signals.passage_cosine: 8,
+    signals.document_cosine: 2,
+    signals.passage_keywords: 6,
+    signals.document_keywords: 4,
     signals.identifier: 4.0,
 }
