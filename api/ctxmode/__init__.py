@@ -1,5 +1,6 @@
 """A retrieval-augmented memory store. Only the names below are public."""
 
+from ctxmode.aio import AsyncMemory
 from ctxmode.core.audit import Snapshot
 from ctxmode.core.chat import Reply
 from ctxmode.core.health import Explanation, Health, ModeStats
@@ -8,6 +9,7 @@ from ctxmode.knowledge import Knowledge
 from ctxmode.llm import OpenAIChat
 from ctxmode.memory import Memory
 from ctxmode.transfer.report import ImportReport
+from ctxmode.upkeep.checkup import Checkup
 from ctxmode.user import User
 from ctxmode_memory.constraints.statement import ConstraintDetector, Statement
 from ctxmode_memory.errors import (
@@ -42,8 +44,10 @@ from ctxmode_retrieval.embedding.others import CrossEncoderReranker, OpenAIEmbed
 
 __all__ = [
     "LLM",
+    "AsyncMemory",
     "BudgetError",
     "BusyError",
+    "Checkup",
     "Citation",
     "Clock",
     "ConflictError",

@@ -15,6 +15,7 @@ from ctxmode.core.options import Options, embedder_for, reranker_for
 from ctxmode.core.runtime import Runtime
 from ctxmode.knowledge import Knowledge
 from ctxmode.transfer.report import ImportReport
+from ctxmode.upkeep.checkup import Checkup
 from ctxmode.user import User
 from ctxmode_memory.checks import check_list, check_name
 from ctxmode_memory.constraints.statement import ConstraintDetector
@@ -145,6 +146,58 @@ class Memory:
         from ctxmode.transfer.importing import import_file
 
         return import_file(self._runtime(), None, file, name=None, session="default", progress=progress)
+
+    # Upkeep, which docs/operations.md describes
+
+    def doctor(self, *, progress: Progress | None = None) -> Checkup:
+        """Checks the database, and the index against it, and repairs what can be made anew."""
+        from ctxmode.upkeep.doctor import doctor
+
+        return doctor(self._runtime(), progress)
+
+    def compact(self, *, progress: Progress | None = None) -> None:
+        """Rebuilds the index and rewrites the database, so that their files hold nothing that was deleted."""
+        from ctxmode.upkeep.compacting import compact
+
+        compact(self._runtime(), progress)
+
+    def backup(self, file: str | os.PathLike[str], *, progress: Progress | None = None) -> None:
+        """Writes the whole store as of one moment to a new file, while it stays in use."""
+        from ctxmode.upkeep.copying import backup
+
+        backup(self._runtime().database, file, progress)
+
+    def copy(self, location: str | os.PathLike[str], *, progress: Progress | None = None) -> None:
+        """Copies the store as of one moment to an empty PostgreSQL database or folder, and verifies the copy."""
+        from ctxmode.upkeep.copying import copy
+
+        copy(self._runtime().database, location, progress)
+
+    @staticmethod
+    def restore(
+        file: str | os.PathLike[str], location: str | os.PathLike[str], *, progress: Progress | None = None
+    ) -> None:
+        """Makes a store of a backup, in an empty folder or PostgreSQL database."""
+        from ctxmode.upkeep.copying import restore
+
+        restore(file, location, progress)
+
+    @classmethod
+    def reembed(
+        cls,
+        location: str | os.PathLike[str],
+        embedder: Embedder | str | None,
+        *,
+        chroma: str | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        """Changes a store's model; None is the default one. If it is interrupted, running it again resumes."""
+        from ctxmode.upkeep.reembedding import reembed
+
+        embedder = embedder_for(embedder)
+        reembed(location, embedder, chroma, progress)
+        with cls(location, embedder=embedder, chroma=chroma) as memory:
+            memory._runtime().index.drain(progress)
 
     def close(self) -> None:
         """Drains the outbox into the index, and clears deleted text out of the files."""

@@ -4,6 +4,7 @@ import atexit
 import os
 import threading
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from functools import partial
 
 from ctxmode.core import forgetting, llm_jobs
@@ -11,6 +12,7 @@ from ctxmode.core.audit import log
 from ctxmode.core.runtime import Runtime
 from ctxmode_memory.errors import CtxmodeError
 from ctxmode_memory.store import settings
+from ctxmode_memory.store.database import OutdatedError
 
 _PAUSE_SECONDS = 1.0
 # The index takes a batch almost as fast as one row, so single writes are left to gather.
@@ -81,10 +83,14 @@ class Background:
             self._closed = True
             self._stop.set()
             atexit.unregister(self._at_exit)
-            try:
+            # These run last to first, each even if one before it fails. An outdated process has nothing to write.
+            with suppress(OutdatedError), ExitStack() as steps:
+                steps.callback(runtime.database.close)
+                steps.callback(runtime.cache.clear)
+                steps.callback(self._scrub)
+                steps.callback(runtime.audit.flush)
                 runtime.index.close(drain=thorough or runtime.index.state == "ready")
-                runtime.audit.flush()
-                settings.scrub_deletions(runtime.database)
-            finally:
-                runtime.cache.clear()
-                runtime.database.close()
+
+    def _scrub(self) -> None:
+        if not settings.scrub_deletions(self._runtime.database):
+            log.warning("Another process is reading the store, so deleted text stays in its files until that closes.")

@@ -5,8 +5,8 @@ import sqlite3
 import threading
 import time
 import weakref
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -17,13 +17,26 @@ from sqlalchemy.dialects import sqlite
 from ctxmode_memory.errors import BusyError, InputError, StoreError
 from ctxmode_memory.store.schema import REVISION, VERSION_TABLE
 
-FILE_NAME = "ctxmode.db"
-_WAIT_SECONDS = 60
+FILE_NAME, INDEX_FOLDER = "ctxmode.db", "chroma"
+_WAIT_SECONDS, _READER_WAIT_SECONDS = 60, 2
 _MIGRATION_LOCK, _DRAIN_LOCK = 0x6374786D01, 0x6374786D02
 _PRAGMAS = ("synchronous=FULL", "foreign_keys=ON", "secure_delete=ON", "journal_size_limit=67108864")
 _databases: "weakref.WeakSet[Database]" = weakref.WeakSet()
 # Alembic keeps the running migration in module globals.
 _migrating = threading.Lock()
+# Held from before a fork until after it, and while `_databases` changes.
+_forking = threading.RLock()
+
+
+class OutdatedError(StoreError):
+    """Since this process opened the store, another has changed its model or its format."""
+
+
+def folder_of(location: str | os.PathLike[str]) -> Path | None:
+    """None for a URL."""
+    if not isinstance(location, str | os.PathLike) or not str(location).strip() or "\0" in str(location):
+        raise InputError("Give the store's folder, or a postgresql:// URL.")
+    return None if "://" in str(location) else Path(location).expanduser().absolute()
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
@@ -44,9 +57,18 @@ def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
 def _sqlite_engine(folder: Path) -> Engine:
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # In this order, as a store that another process is creating gets its database before its index.
+        indexed, file = any((folder / INDEX_FOLDER).glob("*")), folder / FILE_NAME
+        if indexed and not (file.exists() and file.stat().st_size):
+            raise StoreError(
+                f"{folder} has a {INDEX_FOLDER} folder, but its {FILE_NAME} is missing or empty. If that is another "
+                "program's Chroma, name another folder. If this was a store, restore a backup into a new folder."
+            )
         # Closing any descriptor of an open database would drop this process's locks on it, so create it only once.
-        if not (folder / FILE_NAME).exists():
-            (folder / FILE_NAME).touch(mode=0o600)
+        if not file.exists():
+            with _forking:
+                if not file.exists():
+                    file.touch(mode=0o600)
     except OSError as error:
         raise StoreError(f"Cannot open a store in {folder}: {error.strerror}. Name a writable folder.") from error
     engine = create_engine(
@@ -93,11 +115,12 @@ _held_for_fork: "list[Database]" = []
 
 def _before_fork() -> None:
     """A child must inherit no open connection: SQLite would take the parent's file locks for its own."""
+    _forking.acquire()
     for database in list(_databases):
         database.idle.acquire()
         _held_for_fork.append(database)
         database.forking = True
-        database.idle.wait_for(lambda: not database.in_use, timeout=_WAIT_SECONDS)  # noqa: B023
+        database.idle.wait_for(lambda: database.in_use.keys() <= {threading.get_ident()}, _WAIT_SECONDS)  # noqa: B023
         database.engine.dispose()
 
 
@@ -107,33 +130,38 @@ def _after_fork() -> None:
         database.forking = False
         database.idle.notify_all()
         database.idle.release()
+    _forking.release()
 
 
 def _forget_parent() -> None:
+    global _forking, _migrating
+    _forking, _migrating = threading.RLock(), threading.Lock()
     _databases.clear()
     _held_for_fork.clear()
 
 
 class Database:
-    """An open store. `folder` is None on PostgreSQL."""
+    """An open store. `folder` is None on PostgreSQL. `label` is what errors call it, if not its location."""
 
-    def __init__(self, location: str | os.PathLike[str]) -> None:
-        if not isinstance(location, str | os.PathLike) or not str(location).strip():
-            raise InputError("Give the store's folder, or a postgresql:// URL.")
-        self.folder = None if "://" in str(location) else Path(location).expanduser().absolute()
+    def __init__(self, location: str | os.PathLike[str], *, create: bool = True, label: str | None = None) -> None:
+        self.folder = folder_of(location)
+        if self.folder and not create and not os.path.lexists(self.folder / FILE_NAME):
+            raise InputError(f"There is no store at {self.folder}. Check its name, and that you may read it.")
         self.engine = _sqlite_engine(self.folder) if self.folder else _postgres_engine(str(location))
-        self.label = str(self.folder or self.engine.url.render_as_string(hide_password=True))
+        self.label = label or str(self.folder or self.engine.url.render_as_string(hide_password=True))
         self.idle = threading.Condition()
         self.in_use: dict[int, int] = {}
         self.forking = False
+        self.guard: Callable[[Connection], None] = lambda _: None
+        """Runs in every snapshot and transaction, and raises OutdatedError to stop it."""
         self._closed = False
-        # SQLite polls for its write lock, so threads of one process queue here instead.
-        self._writer = threading.Lock() if self.folder else nullcontext()
-        if hasattr(os, "register_at_fork"):
-            _guard_forks()
-        _databases.add(self)
+        self._writer = threading.Lock()
+        with _forking:
+            if hasattr(os, "register_at_fork"):
+                _guard_forks()
+            _databases.add(self)
         try:
-            self._migrate()
+            self._migrate(create)
         except BaseException:
             self.close()
             raise
@@ -171,6 +199,7 @@ class Database:
         with self.connect() as connection:
             connection.exec_driver_sql(begin)
             try:
+                self.guard(connection)
                 yield connection
                 connection.exec_driver_sql("COMMIT")
             except BaseException:
@@ -185,10 +214,24 @@ class Database:
             yield connection
 
     @contextmanager
+    def _turn_to_write(self) -> Iterator[None]:
+        """SQLite polls for its write lock, so threads of one process queue here instead."""
+        if self.folder and not self._writer.acquire(timeout=_WAIT_SECONDS):
+            raise BusyError(f"Other writes have kept the store at {self.label} locked. Try again.")
+        try:
+            yield
+        finally:
+            if self.folder:
+                self._writer.release()
+
+    @contextmanager
     def transaction(self) -> Iterator[Connection]:
         """Writes that are durable once the block ends, or else do not happen."""
-        with self._writer, self._transaction("BEGIN IMMEDIATE" if self.folder else "BEGIN") as connection:
+        with self._turn_to_write(), self._transaction("BEGIN IMMEDIATE" if self.folder else "BEGIN") as connection:
             yield connection
+            if not self.folder:
+                # Only now does a writer on PostgreSQL hold the locks that a change of model waits for.
+                self.guard(connection)
 
     @contextmanager
     def sole_drainer(self) -> Iterator[bool]:
@@ -210,10 +253,12 @@ class Database:
             with self.transaction() as connection:
                 yield bool(connection.exec_driver_sql(f"SELECT pg_try_advisory_xact_lock({_DRAIN_LOCK})").scalar())
 
-    def _migrate(self) -> None:
+    def _migrate(self, create: bool) -> None:
         with self.connect() as connection:
-            if _revision(connection) == REVISION:
+            if (found := _revision(connection)) == REVISION:
                 return
+        if found is None and not create:
+            raise InputError(f"There is no ctxmode store at {self.label}. Check its name.")
         from alembic import command
         from alembic.config import Config
         from alembic.script import ScriptDirectory
@@ -231,19 +276,29 @@ class Database:
                 )
             command.upgrade(config, "head")
 
-    def scrub(self) -> None:
-        """Rewrites the files, so that nothing deleted lingers in a free page or the log."""
-        with self._writer, self.connect() as connection:
+    def scrub(self) -> bool:
+        """Rewrites the files, so that nothing deleted lingers. False if a long read still keeps the old pages."""
+        with self._turn_to_write(), self.connect() as connection:
             connection.exec_driver_sql("VACUUM")
-            if self.folder:
-                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+        return not self.folder or self.checkpoint()
+
+    def checkpoint(self) -> bool:
+        """Moves SQLite's log into its file. Closing does that too, but hides a failure such as a full disk."""
+        with self._turn_to_write(), self.connect() as connection:
+            try:
+                # Writers wait for as long as the checkpoint does.
+                connection.exec_driver_sql(f"PRAGMA busy_timeout={_READER_WAIT_SECONDS * 1000}")
+                return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+            finally:
+                connection.invalidate()
 
     def close(self) -> None:
         with self.idle:
             self._closed = True
             self.idle.wait_for(lambda: not self.in_use, timeout=5)
-        _databases.discard(self)
-        self.engine.dispose()
+        with _forking:
+            _databases.discard(self)
+            self.engine.dispose()
 
 
 def _revision(connection: Connection) -> str | None:

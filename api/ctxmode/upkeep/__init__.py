@@ -1,0 +1,1 @@
+"""Checking, compacting, copying and re-embedding a store."""
