@@ -20,7 +20,7 @@ from ctxmode_memory.times import read_time, to_micros
 _KEYS = {"role", "content", "tool_calls", "tool_call_id", "name", "id", "session", "time"}
 _KEYS |= {"mode", "signal", "priority", "metadata"}
 # A provider's reply may carry these beside its content. They are kept in the metadata.
-_REPLY_KEYS = (
+REPLY_KEYS = (
     "refusal",
     "annotations",
     "audio",
@@ -42,7 +42,7 @@ def read_draft(message: object, session: str, zone: tzinfo, modes: Registry, cou
     if not isinstance(message, Mapping):
         raise InputError(f"A message must be a dict with a 'role' and a 'content', not {type(message).__name__}.")
     given: dict[str, Any] = {key: value for key, value in message.items() if value is not None}
-    if unknown := given.keys() - _KEYS - set(_REPLY_KEYS):
+    if unknown := given.keys() - _KEYS - set(REPLY_KEYS):
         raise InputError(f"Unknown key {min(map(repr, unknown)):.80}. Put your own fields under 'metadata'.")
     role: Role = check_choice(given.get("role", "user"), "role", get_args(Role))
     content = check_content(given.get("content", given.get("refusal")))
@@ -58,7 +58,7 @@ def read_draft(message: object, session: str, zone: tzinfo, modes: Registry, cou
     if calls or not isinstance(content, str):
         body = to_json({"content": content} | ({"tool_calls": calls} if calls else {}), "message", MAX_MESSAGE_BYTES)
     metadata = metadata_json(given.get("metadata"))
-    if extras := {key: given[key] for key in _REPLY_KEYS if given.get(key)}:
+    if extras := {key: given[key] for key in REPLY_KEYS if given.get(key)}:
         metadata = to_json({**extras, **given.get("metadata", {})}, "message", MAX_MESSAGE_BYTES)
     item = Item(
         step=0,

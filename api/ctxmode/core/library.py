@@ -122,10 +122,11 @@ def put(
                     continue
                 if old:
                     documents.remove(tx, id)
-                stored[id] = document.row._replace(time=now, chunks=len(chunks[id]))
+                time = document.row.time or now  # An imported document brings its own.
+                stored[id] = document.row._replace(time=time, chunks=len(chunks[id]))
                 layout = json.dumps({"pages": document.source.pages, "markdown": document.source.markdown})
                 documents.add(tx, stored[id], document.source.text, layout)
-                fresh += [(c._replace(step=tx.step(), time=now), encodings[_embedded_as(c)]) for c in chunks[id]]
+                fresh += [(c._replace(step=tx.step(), time=time), encodings[_embedded_as(c)]) for c in chunks[id]]
             items.add(tx, fresh)
     event("store", knowledge=base.name, documents=len(new), chunks=len(fresh), removed=len(drop))
     return [stored[id] for id in ids]

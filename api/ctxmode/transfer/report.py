@@ -10,3 +10,12 @@ class ImportReport:
     added: int = 0
     unchanged: int = 0
     skipped: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Tally:
+    """A report in the making."""
+
+    added: int = 0
+    unchanged: int = 0
+    skipped: list[str] = field(default_factory=list)

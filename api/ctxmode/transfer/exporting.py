@@ -1,0 +1,146 @@
+"""Writes a user or a whole store as JSONL. docs/importing.md describes the format."""
+
+import heapq
+import json
+import os
+import tempfile
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import IO, Any, TypeAlias
+
+from ctxmode.core.runtime import Runtime
+from ctxmode_memory.constraints.pins import PinRow, statuses
+from ctxmode_memory.errors import InputError
+from ctxmode_memory.items import Item
+from ctxmode_memory.store import documents, owners, pins, settings, transfer
+from ctxmode_memory.store.owners import Owner, Tx
+from ctxmode_memory.summaries.summary import lines_of
+from ctxmode_memory.times import from_micros
+
+FORMAT, VERSION = "ctxmode", 1
+
+_Line: TypeAlias = dict[str, Any]
+_TIMES = ("time", "expires", "old_expires")
+# JSON allows these raw, but many tools take them for the end of a line.
+_LINE_BREAKS = "\x85\u2028\u2029"
+
+
+def _header(runtime: Runtime) -> _Line:
+    stored = settings.read_all(runtime.database)
+    declared = json.loads(stored.get("modes", "{}"))
+    return {"format": FORMAT, "version": VERSION, "timezone": stored.get("timezone"), **declared}
+
+
+def _entry(item: Item) -> _Line:
+    return {
+        "type": "entry",
+        "step": item.step,
+        "id": item.id,
+        "session": item.session,
+        "time": item.time,
+        "role": item.role,
+        "name": item.name,
+        **(item.details() or {"content": item.text}),
+        "tool_call_id": item.tool_call_id,
+        "metadata": json.loads(item.metadata) or None,
+        "mode": item.mode,
+        "route_reason": item.route_reason,
+        "route_confidence": item.route_confidence,
+        "priority": item.priority,
+        "priority_given": item.priority_given,
+        "abandoned": item.abandoned,
+    }
+
+
+def _summary(item: Item) -> _Line:
+    details = item.details()
+    return {
+        "type": "summary",
+        "step": item.step,
+        "id": item.id,
+        "lines": [asdict(line) for line in lines_of(item)],
+        **{key: details.get(key) for key in ("sources", "extractive", "pending", "reviewed")},
+    }
+
+
+def _pin(row: PinRow, status: str) -> _Line:
+    return {"type": "pin", "step": row.step, **row._asdict(), "vector": None, "status": status}
+
+
+def _user(tx: Tx, now: int) -> Iterator[_Line]:
+    rows = pins.load(tx)
+    status = statuses(rows, now)
+    # A detected pin has the step of its entry, which `merge` puts first because it is listed first.
+    yield from heapq.merge(
+        (_entry(item) if item.kind == "message" else _summary(item) for item in transfer.items(tx)),
+        (_pin(row, status[row.id]) for row in sorted(rows, key=lambda row: row.step)),
+        ({"type": "pin_change", **row._asdict()} for row in pins.changes(tx)),
+        ({"type": "state", **row._asdict(), "value": json.loads(row.value)} for row in transfer.states(tx)),
+        ({"type": "rollback", **row._asdict()} for row in transfer.jumps(tx)),
+        key=lambda line: line["step"],
+    )
+    yield from ({"type": "checkpoint", **row._asdict()} for row in transfer.checkpoints(tx))
+
+
+def _knowledge(tx: Tx) -> Iterator[_Line]:
+    for row in documents.listed(tx):
+        text, layout = transfer.document(tx, row.id)
+        kept = {key: getattr(row, key) for key in ("id", "title", "time", "folder", "file", "file_digest")}
+        yield {"type": "document", **kept, "metadata": json.loads(row.metadata), **json.loads(layout), "text": text}
+
+
+def _lines(runtime: Runtime, user: Owner | None) -> Iterator[_Line]:
+    yield _header(runtime)
+    database = runtime.database
+    everyone = (Owner(kind, name) for kind in ("user", "knowledge") for name in owners.names(database, kind))
+    for owner in [user] if user else everyone:
+        with owners.reading(database, owner) as tx:
+            if tx.owner:
+                yield {"type": owner.kind, "name": owner.name}
+                yield from _user(tx, runtime.micros()) if owner.kind == "user" else _knowledge(tx)
+    yield {"type": "end"}
+
+
+def _write(runtime: Runtime, user: Owner | None, file: IO[bytes]) -> None:
+    for line in _lines(runtime, user):
+        values = {
+            key: from_micros(value, runtime.zone).isoformat() if key in _TIMES else value
+            for key, value in line.items()
+            if value is not None
+        }
+        text = json.dumps(values, ensure_ascii=False)
+        for character in _LINE_BREAKS:
+            text = text.replace(character, f"\\u{ord(character):04x}")
+        file.write(f"{text}\n".encode())
+
+
+def _replace(runtime: Runtime, user: Owner | None, path: Path) -> None:
+    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".ctxmode-export-")  # with mode 0600
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            _write(runtime, user, file)
+            file.flush()
+            os.fsync(descriptor)
+        Path(draft).replace(path)
+    finally:
+        Path(draft).unlink(missing_ok=True)
+
+
+def export(runtime: Runtime, user: Owner | None, file: str | os.PathLike[str] | IO[bytes]) -> None:
+    """Exports one user, or with None the whole store. A path gets the whole export, or stays as it was."""
+    if not isinstance(file, str | os.PathLike):
+        if not hasattr(file, "write") or hasattr(file, "encoding"):
+            raise InputError("Give a path, or a file opened in binary mode, as with open(path, 'wb').")
+        _write(runtime, user, file)
+        return
+    try:
+        path = Path(file).expanduser()
+        if path.exists() and not path.is_file():
+            # A device or a named pipe, such as /dev/stdout, must be written to and not replaced.
+            with path.open("wb") as stream:
+                _write(runtime, user, stream)
+        else:
+            _replace(runtime, user, path.resolve())
+    except OSError as error:
+        raise InputError(f"Cannot write {file}: {error.strerror}. Name a file in a writable folder.") from error
