@@ -1,0 +1,175 @@
+"""A LangChain retriever, and memory for `create_agent`."""
+
+import asyncio
+import uuid
+from collections import Counter
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Annotated, Any, NotRequired
+
+from ctxmode.core.hit_fields import hit_fields
+from ctxmode.knowledge import Knowledge
+from ctxmode.user import User
+from ctxmode_memory.content import text_of
+from ctxmode_memory.errors import InputError
+from ctxmode_memory.protocols import Message
+
+try:
+    from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse
+    from langchain.agents.middleware.types import ExtendedModelResponse, PrivateStateAttr
+    from langchain_core.callbacks import CallbackManagerForRetrieverRun
+    from langchain_core.documents import Document
+    from langchain_core.messages import (
+        AIMessage,
+        BaseMessage,
+        HumanMessage,
+        SystemMessage,
+        convert_to_messages,
+        convert_to_openai_messages,
+    )
+    from langchain_core.messages.tool import default_tool_parser
+    from langchain_core.retrievers import BaseRetriever
+    from langgraph.config import get_config
+    from langgraph.runtime import Runtime
+    from langgraph.types import Command
+except ImportError as error:
+    raise ImportError(f'ctxmode.langchain needs an extra ({error}). Run: pip install ".[langchain]"') from error
+
+__all__ = ["CtxmodeMiddleware", "CtxmodeRetriever"]
+
+
+class CtxmodeRetriever(BaseRetriever):
+    """Searches a user's entries or a knowledge base's passages."""
+
+    source: User | Knowledge
+    k: int = 10
+    where: dict[str, Any] | None = None
+
+    def _get_relevant_documents(
+        self, query: str, *, run_manager: CallbackManagerForRetrieverRun | None = None
+    ) -> list[Document]:
+        hits = self.source.search(query, self.k, where=self.where)
+        return [Document(hit.text, id=hit.id, metadata=hit_fields(hit)) for hit in hits]
+
+
+def _to_openai(message: BaseMessage) -> Message:
+    if not isinstance(message, AIMessage):
+        return convert_to_openai_messages(message)
+    # An answer's other blocks are its provider's own: reasoning, signatures, and copies of the tool calls.
+    plain = convert_to_openai_messages(AIMessage(str(message.text), name=message.name, tool_calls=message.tool_calls))
+    for call in message.invalid_tool_calls:
+        if call["id"]:
+            function = {"name": call["name"] or "unknown", "arguments": call["args"] or ""}
+            plain.setdefault("tool_calls", []).append({"type": "function", "id": call["id"], "function": function})
+    return plain
+
+
+def _from_openai(message: Message, running: Sequence[BaseMessage]) -> BaseMessage:
+    if "tool_calls" not in message:
+        return convert_to_messages([message])[0]
+    # Providers want the calls of the running turn back as they sent them, with their signed reasoning.
+    for original in running:
+        if _to_openai(original).get("tool_calls") == message["tool_calls"]:
+            return original
+    valid, invalid = default_tool_parser(message["tool_calls"])
+    return AIMessage(message["content"] or "", name=message.get("name"), tool_calls=valid, invalid_tool_calls=invalid)
+
+
+def _not_resent(user: User, session: str, messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """A caller that keeps its own history sends it again, perhaps as dicts, which get new ids each time."""
+    answered = max((number for number, message in enumerate(messages, 1) if isinstance(message, AIMessage)), default=0)
+    entries = user.entries(session, abandoned=True) if answered else []
+    ids, said = {entry.id for entry in entries}, Counter((entry.role, entry.text) for entry in entries)
+    fresh = []
+    for message in messages[:answered]:
+        plain = _to_openai(message)
+        key = (plain["role"], text_of(plain["content"], plain.get("tool_calls")))
+        said[key] -= 1
+        if said[key] < 0 and message.id not in ids:
+            fresh.append(message)
+    return [*fresh, *messages[answered:]]
+
+
+class _State(AgentState[Any]):
+    ctxmode_stored: NotRequired[Annotated[str, PrivateStateAttr]]
+    """The id of the last message that was stored. It keeps a checkpoint from bringing forgotten entries back."""
+
+
+class CtxmodeMiddleware(AgentMiddleware[_State, Any, Any]):
+    """Stores an agent's messages, and sends its model the assembled prompt in place of the whole history.
+
+    `user` may be a function of the run's Runtime. The session is by default the run's `thread_id`.
+    """
+
+    state_schema = _State
+
+    def __init__(
+        self,
+        user: User | Callable[[Runtime[Any]], User],
+        *,
+        session: str | None = None,
+        budget: int | None = None,
+        mode: str | None = None,
+        knowledge: Sequence[str] = (),
+        where: Mapping[str, Any] | None = None,
+    ) -> None:
+        self._user, self._session, self._budget = user, session, budget
+        self._mode, self._knowledge, self._where = mode, knowledge, where
+
+    def _place(self, runtime: Runtime[Any]) -> tuple[User, str]:
+        user = self._user(runtime) if callable(self._user) else self._user
+        if not isinstance(user, User):
+            raise InputError(f"The middleware needs a user, as in Memory(...).user(name), not {type(user).__name__}.")
+        return user, self._session or str(get_config().get("configurable", {}).get("thread_id", "default"))
+
+    def _store(
+        self, messages: Sequence[BaseMessage], state: Mapping[str, Any], runtime: Runtime[Any]
+    ) -> dict[str, Any]:
+        """Returns the update of the agent's state."""
+        user, session = self._place(runtime)
+        spoken = [message for message in messages if not isinstance(message, SystemMessage)]
+        for message in spoken:
+            message.id = message.id or str(uuid.uuid4())
+        ids, last = [message.id for message in spoken], state.get("ctxmode_stored")
+        fresh = spoken[ids.index(last) + 1 :] if last in ids else _not_resent(user, session, spoken)
+        user.add_many([_to_openai(one) | {"id": one.id, "mode": self._mode} for one in fresh], session=session)
+        return {"ctxmode_stored": ids[-1]} if ids else {}
+
+    def _prepare(self, request: ModelRequest[Any]) -> tuple[ModelRequest[Any], Command[Any]]:
+        asked = [number for number, message in enumerate(request.messages) if isinstance(message, HumanMessage)]
+        if not asked:
+            raise InputError("The agent's messages hold no request. Give it a user's message.")
+        update = self._store(request.messages, request.state, request.runtime)
+        user, session = self._place(request.runtime)
+        system = [one.text for one in (request.system_message, *request.messages) if isinstance(one, SystemMessage)]
+        context = user.assemble(
+            _to_openai(request.messages[asked[-1]])["content"],
+            session=session,
+            budget=self._budget,
+            mode=self._mode,
+            system="\n\n".join(system) or None,
+            knowledge=self._knowledge,
+            where=self._where,
+            tools=(),
+        )
+        running = [message for message in request.messages[asked[-1] :] if isinstance(message, AIMessage)]
+        prompt: list[Any] = [_from_openai(message, running) for message in context.messages]
+        prefix = prompt.pop(0) if isinstance(prompt[0], SystemMessage) else None
+        return request.override(system_message=prefix, messages=prompt), Command(update=update)
+
+    def wrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
+    ) -> ExtendedModelResponse[Any]:
+        assembled, command = self._prepare(request)
+        return ExtendedModelResponse(handler(assembled), command)
+
+    async def awrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
+    ) -> ExtendedModelResponse[Any]:
+        assembled, command = await asyncio.to_thread(self._prepare, request)
+        return ExtendedModelResponse(await handler(assembled), command)
+
+    def after_agent(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any]:
+        return self._store(state["messages"], state, runtime)
+
+    async def aafter_agent(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any]:
+        return await asyncio.to_thread(self.after_agent, state, runtime)

@@ -1,0 +1,84 @@
+import asyncio
+import inspect
+import threading
+
+import pytest
+
+from ctxmode import AsyncMemory, InputError, Knowledge, Memory, NotFoundError, StoreError, User, aio
+from support import HashEmbedder, no_constraints, prompt_text
+
+
+@pytest.fixture
+def options():
+    return {"embedder": HashEmbedder(), "constraint_detector": no_constraints}
+
+
+def test_concurrent_tasks_write_and_read_one_store(tmp_path, options):
+    async def main():
+        async with AsyncMemory(tmp_path, **options) as memory:
+            ann, handbook = memory.user("ann"), memory.knowledge("handbook")
+            await asyncio.gather(*(ann.add(f"note {n}") for n in range(8)), handbook.add("Refunds take a week."))
+            await ann.pin("No Windows servers")
+            assert len(await ann.entries()) == 8
+            assert "No Windows servers" in prompt_text(await ann.assemble("Which server?"))
+            assert [hit.text for hit in await handbook.search("refunds")] == ["Refunds take a week."]
+            assert await memory.users() == ["ann"]
+            with pytest.raises(NotFoundError):
+                await ann.forget("nothing")
+        with pytest.raises(StoreError, match="closed"):
+            await ann.entries()
+
+    asyncio.run(main())
+
+
+def test_the_loop_runs_while_the_model_works(tmp_path, options):
+    started, release = threading.Event(), threading.Event()
+
+    class Waiting(HashEmbedder):
+        def embed(self, texts, *, query=False):
+            started.set()
+            assert release.wait(20), "the loop never got its turn"
+            return super().embed(texts)
+
+    async def main():
+        async with AsyncMemory(tmp_path, **options | {"embedder": Waiting()}) as memory:
+            adding = asyncio.create_task(memory.user("ann").add("hello"))
+            await asyncio.to_thread(started.wait, 20)
+            assert not adding.done()
+            release.set()
+            assert (await adding).text == "hello"
+
+    asyncio.run(main())
+
+
+@pytest.mark.parametrize("plain", [Memory, User, Knowledge])
+def test_every_public_method_has_an_async_form_with_the_same_signature(plain):
+    wrapper = getattr(aio, f"Async{plain.__name__}")
+    for name, method in inspect.getmembers(plain, inspect.isfunction):
+        if not name.startswith("_") and name not in ("user", "knowledge"):
+            assert inspect.iscoroutinefunction(getattr(wrapper, name)), name
+            assert inspect.signature(getattr(wrapper, name)) == inspect.signature(method), name
+
+
+def test_a_method_that_no_wrapper_lists_runs_in_a_thread_too():
+    class Plain:
+        def thread(self):
+            return threading.current_thread()
+
+    class Wrapped(aio._Wrapper, wraps=Plain):
+        _target = Plain
+
+    assert asyncio.run(Wrapped().thread()) is not threading.current_thread()
+
+
+def test_an_open_memory_can_be_wrapped(open_memory, options):
+    memory = open_memory(**options)
+    asyncio.run(AsyncMemory(memory).user("ann").add("hello"))
+    assert [entry.text for entry in memory.user("ann").entries()] == ["hello"]
+    with pytest.raises(InputError, match="already open"):
+        AsyncMemory(memory, timezone="UTC")
+
+
+def test_closing_an_unused_store_creates_nothing(tmp_path):
+    asyncio.run(AsyncMemory(tmp_path / "store").close())
+    assert not (tmp_path / "store").exists()
