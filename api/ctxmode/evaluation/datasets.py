@@ -1,6 +1,7 @@
 """Recognises a labelled data set by its content."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from ctxmode.evaluation import corpora, histories
@@ -11,16 +12,19 @@ from ctxmode_memory.errors import InputError
 __all__ = ["Case", "Question", "load"]
 
 
-def load(path: Path, questions: Path | None = None) -> Iterator[Case]:
+def load(path: Path, questions: Path | None = None, limit: int | None = None) -> Iterator[Case]:
     """The cases that have a question with evidence, read one at a time.
 
     `questions` is a second SQuAD-style file, whose wording replaces that of the questions with the same ids.
+    `limit` keeps only the first so many questions.
     """
-    found = False
+    found = 0
     for case in _cases(path, questions):
         if case.questions:
-            found = True
-            yield case
+            yield case if limit is None else replace(case, questions=case.questions[: limit - found])
+            found += len(case.questions)
+            if limit is not None and found >= limit:
+                return
     if not found:
         raise InputError(f"{path.name} holds no question with evidence. docs/evaluation.md shows the formats.")
 

@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from ctxmode_memory.content import text_of
 from ctxmode_memory.protocols import Message
 
+_Z = 1.96
 _NEITHER_LETTER_NOR_DIGIT = re.compile(r"[\W_]+")
 _ANSWER_TOKEN = re.compile(r"[\u4e00-\u9fff]|[^\W\u4e00-\u9fff]+")
 
@@ -54,3 +55,10 @@ def token_f1(answer: str, reference: str) -> float:
     if not given or not wanted:
         return float(given == wanted)
     return 2 * (given & wanted).total() / (given.total() + wanted.total())
+
+
+def interval(mean: float, count: int) -> tuple[float, float]:
+    """Wilson's 95% interval. Shares vary less than coin tosses of the same mean, so it errs on the wide side."""
+    spread = _Z**2 / count
+    half = math.sqrt(spread * max(mean * (1 - mean), 0) + spread**2 / 4)
+    return max((mean + spread / 2 - half) / (1 + spread), 0), min((mean + spread / 2 + half) / (1 + spread), 1)

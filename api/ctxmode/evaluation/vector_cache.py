@@ -2,13 +2,17 @@
 
 import hashlib
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 
+from ctxmode_memory.errors import InputError
 from ctxmode_memory.protocols import Embedder, Floats
+from ctxmode_retrieval.embedding.default import cache_folder
 
 _FLUSH_AT = 2000
 
@@ -52,3 +56,17 @@ class CachedEmbedder:
             np.savez(file, keys=self._unsaved, vectors=[self._known[key] for key in self._unsaved])
         draft.rename(draft.with_suffix(".npz"))
         self._unsaved = []
+
+
+@contextmanager
+def cached(embedder: Embedder, folder: Path | None = None) -> Iterator[CachedEmbedder]:
+    """By default in the user's cache. What was embedded is saved even if the work is interrupted."""
+    folder = folder or cache_folder() / "vectors"
+    try:
+        wrapped = CachedEmbedder(embedder, folder)
+    except (OSError, ValueError, EOFError, BadZipFile) as error:
+        raise InputError(f"Cannot use the vector cache in {folder}: {error}. Delete it, or name another.") from error
+    try:
+        yield wrapped
+    finally:
+        wrapped.flush()
