@@ -4,18 +4,26 @@ import functools
 import importlib
 import importlib.util
 import json
+import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 from pydantic_core import to_jsonable_python
 
-from ctxmode import CtxmodeError, Memory
+from ctxmode import CtxmodeError, InputError, Memory
+from ctxmode_memory.limits import MAX_MESSAGE_BYTES
 from ctxmode_memory.protocols import Progress
+from ctxmode_memory.store.database import Database
+
+_Row = TypeVar("_Row")
+_CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+_INTERRUPTED = 130
 
 
 class Commands(click.Group):
@@ -32,7 +40,23 @@ class Commands(click.Group):
         try:
             return super().invoke(context)
         except CtxmodeError as error:
-            raise click.ClickException(str(error)) from error
+            raise click.ClickException(inert(str(error))) from error
+        except KeyboardInterrupt:
+            note("\nInterrupted.")
+            context.exit(_INTERRUPTED)
+        except BrokenPipeError:
+            raise  # click ends quietly.
+        except OSError as error:
+            raise click.ClickException(inert(str(error))) from error
+
+
+class Topic(click.Group):
+    """A group that runs its first subcommand when none is named."""
+
+    def parse_args(self, context: click.Context, arguments: list[str]) -> list[str]:
+        if not arguments or (arguments[0].startswith("-") and arguments[0] not in context.help_option_names):
+            arguments = [next(iter(self.commands)), *arguments]
+        return super().parse_args(context, arguments)
 
 
 @dataclass(frozen=True)
@@ -43,12 +67,21 @@ class Store:
     chroma: str | None
     config: Path | None
 
-    def open(self, **options: Any) -> Memory:
-        options |= {"chroma": self.chroma} if self.chroma else {}
+    def settings(self) -> dict[str, Any]:
+        """The arguments for Memory that the configuration file and --chroma give."""
+        from ctxmode.config import read_config
+
         config = self.config or Path("ctxmode.toml")
-        if self.config or config.exists():
-            return Memory.from_config(self.location, config, **options)
-        return Memory(self.location, **options)
+        found = read_config(config) if self.config or config.exists() else {}
+        return found | ({"chroma": self.chroma} if self.chroma else {})
+
+    def open(self, **options: Any) -> Memory:
+        return Memory(self.location, **self.settings() | options)
+
+    def existing(self) -> Memory:
+        """For commands that add nothing, so that a mistyped location is not taken for an empty store."""
+        Database(self.location, create=False).close()
+        return self.open()
 
 
 def store_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -75,11 +108,83 @@ def store_options(command: Callable[..., None]) -> Callable[..., None]:
     return with_store
 
 
+def _read_json(context: click.Context, parameter: click.Parameter, text: str | None) -> Any:
+    try:
+        return None if text is None else json.loads(given_text(text))
+    except (ValueError, RecursionError) as error:
+        raise click.BadParameter(f'it is not JSON ({error}). Write it like \'{{"team": "hr"}}\'.') from error
+
+
+def json_value(*names: str, **settings: Any) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """An option, or without dashes an argument, that is written as JSON."""
+    if names[0].startswith("-"):
+        return click.option(*names, metavar="JSON", callback=_read_json, **settings)
+    return click.argument(*names, callback=_read_json)
+
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+user_option = click.option("--user", default="default", envvar="CTXMODE_USER", show_default=True, help="Whose memory.")
+session_option = click.option("--session", default="default", show_default=True, help="Which conversation.")
+session_filter = click.option("--session", help="Only this session.")
+yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask for confirmation.")
+
+
+def given_text(argument: str) -> str:
+    """The argument, or for `-` standard input without its last line break."""
+    if argument != "-":
+        return argument
+    if len(data := sys.stdin.buffer.read(MAX_MESSAGE_BYTES + 1)) > MAX_MESSAGE_BYTES:
+        raise InputError(f"Standard input is over the limit of {MAX_MESSAGE_BYTES // 10**6} MB. Send it in parts.")
+    try:
+        return data.decode("utf-8-sig").removesuffix("\n").removesuffix("\r")
+    except UnicodeDecodeError as error:
+        raise InputError("Standard input is not UTF-8. Convert it, for example with iconv.") from error
+
+
+def inert(text: str) -> str:
+    """Spells out control characters, so that stored text cannot command the terminal. JSON stays the same JSON."""
+    return re.sub(_CONTROL, lambda match: f"\\u{ord(match[0]):04x}", text.replace("\r\n", "\n"))
+
+
+def say(text: str, *, end: bool = True) -> None:
+    click.echo(inert(text), nl=end)
+
+
+def note(text: str) -> None:
+    """What is not the result goes to standard error, which keeps pipes clean."""
+    click.echo(inert(text), err=True)
 
 
 def print_json(value: object) -> None:
-    click.echo(json.dumps(to_jsonable_python(value), ensure_ascii=False, indent=2))
+    say(json.dumps(to_jsonable_python(value), ensure_ascii=False, indent=2))
+
+
+def show(value: object, text: str, as_json: bool) -> None:
+    if as_json:
+        print_json(value)
+    else:
+        say(text)
+
+
+def show_each(rows: Sequence[_Row], describe: Callable[[_Row], str], none: str, as_json: bool) -> None:
+    if as_json:
+        print_json(rows)
+    elif rows:
+        for row in rows:
+            say(describe(row))
+    else:
+        note(none)
+
+
+def block(fields: Iterable[object], text: str = "") -> str:
+    """A line of the fields that are set, with the text indented below, where it cannot pass for such a line."""
+    shown = (f"{field:%Y-%m-%d %H:%M}" if isinstance(field, datetime) else field for field in fields)
+    heading = "  ".join(" ".join(str(field).split("\n")) for field in shown if field)
+    return "\n".join((heading, *(f"    {line}".rstrip() for line in inert(text).splitlines())))
+
+
+def counted(number: int, one: str, many: str = "") -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import heapq
 import json
 import os
+import re
 import tempfile
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -22,8 +23,8 @@ FORMAT, VERSION = "ctxmode", 1
 
 _Line: TypeAlias = dict[str, Any]
 _TIMES = ("time", "expires", "old_expires")
-# JSON allows these raw, but many tools take them for the end of a line.
-_LINE_BREAKS = "\x85\u2028\u2029"
+# JSON allows these raw, but a terminal may take them for commands, and many tools for the end of a line.
+_ESCAPED = r"[\x7f-\x9f\u2028\u2029]"
 
 
 def _header(runtime: Runtime) -> _Line:
@@ -109,9 +110,7 @@ def _write(runtime: Runtime, user: Owner | None, file: IO[bytes]) -> None:
             for key, value in line.items()
             if value is not None
         }
-        text = json.dumps(values, ensure_ascii=False)
-        for character in _LINE_BREAKS:
-            text = text.replace(character, f"\\u{ord(character):04x}")
+        text = re.sub(_ESCAPED, lambda match: f"\\u{ord(match[0]):04x}", json.dumps(values, ensure_ascii=False))
         file.write(f"{text}\n".encode())
 
 

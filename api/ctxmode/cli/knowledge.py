@@ -1,0 +1,163 @@
+"""Commands for knowledge bases."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ctxmode import Document, Hit, Knowledge, Memory, NotFoundError
+from ctxmode.cli.prompts import budget_option, format_option, k_option, show_context, system_option, where_option
+from ctxmode.cli.shared import (
+    Store,
+    block,
+    counted,
+    given_text,
+    json_option,
+    json_value,
+    note,
+    progress_bar,
+    show,
+    show_each,
+    store_options,
+    yes_option,
+)
+
+_name = click.argument("name")
+_metadata = json_value("--metadata", help="Fields for each document, which --where filters on.")
+_encoding = click.option("--encoding", default="utf-8", show_default=True, help="Of text files.")
+
+
+def _named(memory: Memory, name: str) -> Knowledge:
+    if name not in memory.knowledge_bases():
+        raise NotFoundError(f"The store has no knowledge base {name!r}. `kb list` lists them.")
+    return memory.knowledge(name)
+
+
+def _document(document: Document) -> str:
+    return block((document.id, document.time, counted(document.chunks, "chunk"), document.title))
+
+
+@click.group()
+def kb() -> None:
+    """Keep and search documents in knowledge bases."""
+
+
+@kb.command()
+@_name
+@click.argument("file")
+@click.option("--id", help="The document's id, whose ending tells a file's format.  [default: the file's name]")
+@_metadata
+@_encoding
+@json_option
+@store_options
+def add(store: Store, name: str, file: str, encoding: str, as_json: bool, **options: Any) -> None:
+    """Add a FILE, or with - Markdown from standard input.
+
+    It replaces the document of the same id.
+    """
+    with store.open() as memory, progress_bar("Reading"):
+        base = memory.knowledge(name)
+        if file == "-":
+            added = [base.add(given_text(file), **options)]
+        else:
+            added = base.add_file(Path(file), encoding=encoding, **options)
+    show_each(added, _document, "The file holds no documents.", as_json)
+
+
+@kb.command()
+@_name
+@click.argument("folder")
+@click.option("--include", multiple=True, metavar="PATTERN", help="As in .gitignore. Can be repeated.")
+@click.option("--exclude", multiple=True, metavar="PATTERN", help="As in .gitignore. Can be repeated.")
+@_metadata
+@_encoding
+@json_option
+@store_options
+def sync(store: Store, name: str, folder: str, as_json: bool, **options: Any) -> None:
+    """Mirror a FOLDER of documents.
+
+    The exit status is 1 if a file could not be read. The others are synced all the same.
+    """
+    with store.open() as memory, progress_bar("Syncing") as progress:
+        report = memory.knowledge(name).sync(folder, progress=progress, **options)
+    for file, cause in report.failed.items():
+        note(f"Failed: {file}: {cause}")
+    kinds = ("added", "changed", "unchanged", "removed", "failed")
+    show(report, "Files: " + ", ".join(f"{len(getattr(report, kind)):,} {kind}" for kind in kinds) + ".", as_json)
+    if report.failed:
+        raise click.exceptions.Exit(1)
+
+
+def _hit(hit: Hit) -> str:
+    return block((hit.source, hit.heading, hit.page and f"page {hit.page}", f"score {hit.score:.2f}"), hit.text)
+
+
+@kb.command()
+@_name
+@click.argument("query")
+@k_option
+@where_option
+@json_option
+@store_options
+def search(store: Store, name: str, query: str, as_json: bool, **options: Any) -> None:
+    """Find passages, best first."""
+    with store.existing() as memory:
+        show_each(_named(memory, name).search(given_text(query), **options), _hit, "Nothing found.", as_json)
+
+
+@kb.command()
+@_name
+@click.argument("request")
+@budget_option
+@system_option
+@where_option
+@format_option
+@json_option
+@store_options
+def assemble(store: Store, name: str, request: str, shape: str, as_json: bool, **options: Any) -> None:
+    """Print a prompt with cited passages, and no user's memory."""
+    with store.existing() as memory:
+        show_context(_named(memory, name).assemble(given_text(request), **options), shape, as_json)
+
+
+@kb.command("list")
+@click.argument("name", required=False)
+@json_option
+@store_options
+def list_(store: Store, name: str | None, as_json: bool) -> None:
+    """List the knowledge bases, or the documents of one."""
+    with store.existing() as memory:
+        if name is None:
+            show_each(memory.knowledge_bases(), str, "No knowledge bases.", as_json)
+        else:
+            show_each(_named(memory, name).documents(), _document, "No documents.", as_json)
+
+
+@kb.command()
+@_name
+@click.argument("id")
+@json_option
+@store_options
+def remove(store: Store, name: str, id: str, as_json: bool) -> None:
+    """Delete a document."""
+    with store.existing() as memory:
+        _named(memory, name).remove(id)
+    show({"removed": id}, f"Removed {id}.", as_json)
+
+
+@kb.command()
+@_name
+@yes_option
+@json_option
+@store_options
+def erase(store: Store, name: str, yes: bool, as_json: bool) -> None:
+    """Delete a whole knowledge base for good."""
+    with store.existing() as memory:
+        base = _named(memory, name)
+        if not yes:
+            click.confirm(f"Erase the knowledge base {name!r} and all its documents?", abort=True, err=True)
+        base.erase()
+    show({"erased": name}, f"Erased the knowledge base {name}.", as_json)
+
+
+COMMANDS = [kb]

@@ -1,0 +1,61 @@
+"""Commands that move conversations and whole stores in and out."""
+
+import sys
+
+import click
+
+from ctxmode.cli.entries import known_user
+from ctxmode.cli.shared import Store, json_option, note, progress_bar, show, store_options
+
+_NOTES_SHOWN = 20
+
+
+@click.command("import")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, allow_dash=True))
+@click.option("--user", envvar="CTXMODE_USER", help="Write to this user alone.  [default: the file's, or default]")
+@click.option("--session", help="For messages that name none.  [default: default]")
+@json_option
+@store_options
+def import_(store: Store, file: str, user: str | None, session: str | None, as_json: bool) -> None:
+    """Import conversations or an export. Running it again adds nothing.
+
+    FILE is OpenAI-style JSON or JSONL, or an export of ctxmode, ChatGPT, Claude or mem0. With -, it is standard input.
+    """
+    source = sys.stdin.buffer if file == "-" else file
+    with store.open() as memory:
+        with progress_bar("Importing") as progress:
+            if user is None and session is None:
+                report = memory.import_file(source, progress=progress)
+            else:
+                target = memory.user("default" if user is None else user)
+                report = target.import_file(
+                    source, session="default" if session is None else session, progress=progress
+                )
+        if not as_json:
+            for skipped in report.skipped[:_NOTES_SHOWN]:
+                note(f"Skipped {skipped}")
+            if len(report.skipped) > _NOTES_SHOWN:
+                note(f"... and {len(report.skipped) - _NOTES_SHOWN:,} more, which --json lists.")
+        show(
+            report, f"{report.added:,} added, {report.unchanged:,} unchanged, {len(report.skipped):,} skipped.", as_json
+        )
+
+
+@click.command()
+@click.argument("file", default="-")
+@click.option("--user", envvar="CTXMODE_USER", help="Only this user.  [default: the whole store]")
+@json_option
+@store_options
+def export(store: Store, file: str, user: str | None, as_json: bool) -> None:
+    """Write the store or a user to FILE, or else to standard output, as JSONL."""
+    with store.existing() as memory:
+        source = memory if user is None else known_user(memory, user)
+        if file == "-":
+            source.export(sys.stdout.buffer)
+            return sys.stdout.buffer.flush()
+        with progress_bar("Exporting"):
+            source.export(file)
+    show({"exported": file}, f"Exported {'the store' if user is None else f'the user {user}'} to {file}.", as_json)
+
+
+COMMANDS = [import_, export]
