@@ -136,7 +136,7 @@ class _Message(Shape, extra="allow"):
 
 
 class _Question(Shape, extra="forbid"):
-    question: str
+    question: str = Field(pattern=r"\S")
     evidence: list[str] | str | None
     id: str | None = None
     category: str | None = None
