@@ -68,6 +68,8 @@ def _downloaded() -> Path:
 
 class _Model:
     def __init__(self, folder: Path) -> None:
+        # Otherwise the import starts an uploader, whose thread also makes a forked child hang when it exits.
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
         from sentencepiece import SentencePieceProcessor
 
