@@ -101,8 +101,9 @@ def _postgres_engine(location: str) -> Engine:
         )
     except ImportError as error:
         raise StoreError('PostgreSQL needs the postgres extra: pip install ".[postgres]"') from error
-    except (exc.ArgumentError, ValueError) as error:
-        raise InputError("Cannot read the store's URL. Write postgresql://user:password@host:5432/name.") from error
+    except (exc.ArgumentError, ValueError):
+        # The parser's own message may quote the password.
+        raise InputError("Cannot read the store's URL. Write postgresql://user:password@host:5432/name.") from None
 
 
 @cache
@@ -148,7 +149,8 @@ class Database:
         if self.folder and not create and not os.path.lexists(self.folder / FILE_NAME):
             raise InputError(f"There is no store at {self.folder}. Check its name, and that you may read it.")
         self.engine = _sqlite_engine(self.folder) if self.folder else _postgres_engine(str(location))
-        self.label = label or str(self.folder or self.engine.url.render_as_string(hide_password=True))
+        # A password can also stand in the query.
+        self.label = label or str(self.folder or self.engine.url.set(query={}).render_as_string(hide_password=True))
         self.idle = threading.Condition()
         self.in_use: dict[int, int] = {}
         self.forking = False
