@@ -22,6 +22,7 @@ import httpx
 
 HOST = "127.0.0.1"
 _START_SECONDS, _STOP_SECONDS = 180, 30
+_CLUSTER_PORTS = (8000, 8001)
 
 
 class ServerError(Exception):
@@ -69,6 +70,13 @@ class Server:
             return False
 
     def start(self) -> None:
+        # Otherwise whatever holds the port would answer in this server's place.
+        with socket.socket() as probe:
+            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            try:
+                probe.bind((HOST, self.port))
+            except OSError as error:
+                raise ServerError(f"Port {self.port} is in use. Stop the program that holds it.") from error
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(
                 self.command(), stdin=subprocess.DEVNULL, stdout=log, stderr=log, process_group=0, **self.options
@@ -147,12 +155,14 @@ class Chroma(Server):
 
 
 class Worker(Server):
-    health_path = "/readyz"
+    health_path = "/ready"
 
     def __init__(self, folder: Path, postgres: Postgres, chroma: Chroma, port: int | None = None) -> None:
         super().__init__(folder, port)
         # In the environment, the password stays out of the list of processes.
-        self.options = {"env": os.environ | {"CTXMODE_STORE": postgres.url, "CTXMODE_CHROMA": chroma.url}}
+        store = {"CTXMODE_STORE": postgres.url, "CTXMODE_CHROMA": chroma.url}
+        # Two workers share the machine's cores.
+        self.options = {"env": {"OMP_NUM_THREADS": str(max(1, (os.cpu_count() or 1) // 2)), **os.environ, **store}}
 
     def command(self) -> list[str]:
         return [_beside_python("ctxmode"), "serve", "--host", HOST, "--port", str(self.port)]
@@ -169,7 +179,7 @@ def scratch_folder() -> Iterator[Path]:
 def run_with_servers(command: list[str]) -> int:
     with scratch_folder() as folder, Postgres(folder / "postgres") as postgres, Chroma(folder / "chroma") as chroma:
         urls = {"CTXMODE_TEST_POSTGRES": postgres.url, "CTXMODE_TEST_CHROMA": chroma.url}
-        return subprocess.run(command, env=os.environ | urls).returncode
+        return subprocess.call(command, env=os.environ | urls)
 
 
 def run_cluster(folder: Path) -> int:
@@ -177,14 +187,12 @@ def run_cluster(folder: Path) -> int:
     with ExitStack() as stack:
         postgres = stack.enter_context(Postgres(folder / "postgres"))
         chroma = stack.enter_context(Chroma(folder / "chroma"))
-        workers = [stack.enter_context(Worker(folder / f"worker-{port}", postgres, chroma, port)) for port in _PORTS]
-        print(f"Workers: {' and '.join(worker.url for worker in workers)}. Data and logs: {folder}. Ctrl-C stops all.")
-        sys.stdout.flush()
+        for port in _CLUSTER_PORTS:
+            print(f"Worker ready: {stack.enter_context(Worker(folder / f'worker-{port}', postgres, chroma, port)).url}")
+        print(f"CTXMODE_STORE={postgres.url}\nCTXMODE_CHROMA={chroma.url}")
+        print(f"Data and logs are in {folder}. Ctrl-C stops everything.", flush=True)
         signal.pause()
     return 0
-
-
-_PORTS = (8080, 8081)
 
 
 def main() -> int | str:

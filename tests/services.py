@@ -19,6 +19,23 @@ def unavailable(reason):
     pytest.skip(reason)
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _without_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _without_skip((yield))
+
+
+def _without_skip(report):
+    """With `-p services` and CTXMODE_REQUIRE_SERVICES, a skip of any kind is a failure."""
+    if report.skipped and not hasattr(report, "wasxfail") and os.environ.get("CTXMODE_REQUIRE_SERVICES"):
+        report.outcome, report.longrepr = "failed", f"{report.longrepr[-1]} (CTXMODE_REQUIRE_SERVICES is set)"
+    return report
+
+
 def _server(variable, name):
     return os.environ.get(variable) or unavailable(f"needs {name}: `make test-all` starts one, or set {variable}")
 

@@ -139,7 +139,7 @@ class VectorIndex:
     def drain_batch(self) -> int:
         """Returns how many changes it applied."""
         with self.opened() as chroma:
-            if chroma is None:
+            if chroma is None or outbox.is_empty(self._database):
                 return 0
             with nullcontext(True) if self._folder else self._database.sole_drainer() as mine:
                 if changes := outbox.peek(self._database, _BATCH) if mine else []:
