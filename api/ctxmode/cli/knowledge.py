@@ -81,7 +81,7 @@ def sync(store: Store, name: str, folder: str, as_json: bool, **options: Any) ->
     with store.open() as memory, progress_bar("Syncing") as progress:
         report = memory.knowledge(name).sync(folder, progress=progress, **options)
     for file, cause in report.failed.items():
-        note(f"Failed: {file}: {cause}")
+        note(f"Failed: {file}: {cause.removeprefix(f'{file}: ')}")
     kinds = ("added", "changed", "unchanged", "removed", "failed")
     show(report, "Files: " + ", ".join(f"{len(getattr(report, kind)):,} {kind}" for kind in kinds) + ".", as_json)
     if report.failed:

@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 import click
 
-from ctxmode import Context, CtxmodeError, Hit, Mode, ModeStats, OpenAIChat, User
+from ctxmode import LLM, Context, CtxmodeError, Hit, Mode, ModeStats, OpenAIChat, User
 from ctxmode.cli.entries import role_choice
 from ctxmode.cli.shared import (
     Store,
@@ -148,6 +148,7 @@ def chat(
     store: Store, text: str | None, user: str, base_url: str | None, model: str | None, as_json: bool, **options: Any
 ) -> None:
     """Talk to an LLM that has this memory. Without TEXT, each line that you type is a request."""
+    llm: LLM | None
     if base_url and model:
         llm = OpenAIChat(model, base_url=base_url, api_key=os.environ.get("CTXMODE_LLM_KEY"))
     elif base_url or model or not (llm := store.settings().get("llm")):

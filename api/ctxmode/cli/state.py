@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from ctxmode import Summary, TaskState, Version
+from ctxmode.cli.entries import known_user
 from ctxmode.cli.shared import (
     Store,
     Topic,
@@ -137,7 +138,7 @@ def versions(store: Store, user: str, session: str, as_json: bool) -> None:
 def checkpoint(store: Store, name: str, user: str, as_json: bool, **options: Any) -> None:
     """Name a point that the session can be rolled back to."""
     with store.existing() as memory:
-        made = memory.user(user).checkpoint(name, **options)
+        made = known_user(memory, user).checkpoint(name, **options)
     show(made, _version(made), as_json)
 
 
@@ -153,7 +154,7 @@ def rollback(store: Store, to: str | None, start: bool, user: str, session: str,
     if start == (to is not None):
         raise click.UsageError("Give either TO, one of the ids that `versions` lists, or --start.")
     with store.existing() as memory:
-        memory.user(user).rollback(to, session=session)
+        known_user(memory, user).rollback(to, session=session)
     show({"session": session, "at": to}, f"The session {session} is back at {to or 'its start'}.", as_json)
 
 

@@ -47,12 +47,16 @@ def import_(store: Store, file: str, user: str | None, session: str | None, as_j
 @json_option
 @store_options
 def export(store: Store, file: str, user: str | None, as_json: bool) -> None:
-    """Write the store or a user to FILE, or else to standard output, as JSONL."""
+    """Write the store or a user as JSONL.
+
+    Without FILE, it goes to standard output.
+    """
     with store.existing() as memory:
         source = memory if user is None else known_user(memory, user)
         if file == "-":
             source.export(sys.stdout.buffer)
-            return sys.stdout.buffer.flush()
+            sys.stdout.buffer.flush()
+            return
         with progress_bar("Exporting"):
             source.export(file)
     show({"exported": file}, f"Exported {'the store' if user is None else f'the user {user}'} to {file}.", as_json)

@@ -132,8 +132,8 @@ class PinLine(_Line):
     def row(self) -> PinRow:
         if self.scope != "user" and getattr(self, self.scope) is None:
             raise InputError(f"The pin's scope is a {self.scope}, but it names none.")
-        values = self.model_dump(exclude={"type", "status"})
-        return PinRow(**values | {"vector": b"", "replaces": tuple(self.replaces)})
+        values = self.model_dump(exclude={"type", "status", "replaces"})
+        return PinRow(**values, vector=b"", replaces=tuple(self.replaces))
 
 
 class ChangeLine(_Line):

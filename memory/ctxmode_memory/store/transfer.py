@@ -72,7 +72,7 @@ def document(tx: Tx, id: str) -> tuple[str, str]:
 
 def add(tx: Tx, rows: Sequence[Row]) -> None:
     for kind, table in _TABLES.items():
-        values = [row._asdict() | {"owner": tx.owner} for row in rows if isinstance(row, kind)]
+        values: list[dict[str, Any]] = [row._asdict() | {"owner": tx.owner} for row in rows if isinstance(row, kind)]
         if kind is PinRow:
             values = [row | {"replaces": " ".join(row["replaces"])} for row in values]
         if values:
