@@ -116,13 +116,13 @@ def keys_required(memory: Memory) -> bool:
     return keys.any_made(memory._runtime().database)
 
 
-def authenticate(memory: Memory, token: str | None) -> Rights:
-    """Asks the store each time, so a revocation holds at once. A store that never had a key is open to all."""
+def authenticate(memory: Memory, token: str | None, *, required: bool = False) -> Rights:
+    """Asks the store each time, so a revocation holds at once. Unless `required`, a store without keys is open."""
     database = memory._runtime().database
     row = keys.by_digest(database, _digest(token)) if token else None
     if row and not row.revoked:
         return _rights(row)
-    if not keys.any_made(database):
+    if not required and not keys.any_made(database):
         return ADMIN
     if not token:
         raise AuthenticationError("This store needs an API key. Send the header `Authorization: Bearer <key>`.")

@@ -1,0 +1,63 @@
+"""Gives a route the store, a user or a knowledge base, as far as the caller's rights go."""
+
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Request
+from fastapi.security import HTTPBearer
+
+from ctxmode.access import Rights
+from ctxmode.knowledge import Knowledge
+from ctxmode.memory import Memory
+from ctxmode.server.bodies import JsonRoute
+from ctxmode.server.failures import Failure
+from ctxmode.server.filtered import FilteredKnowledge
+from ctxmode.server.paths import Name
+from ctxmode.user import User
+
+FAILURES: dict[int | str, dict[str, Any]] = {"4XX": {"model": Failure}, "5XX": {"model": Failure}}
+
+
+def topic(name: str, prefix: str = "") -> APIRouter:
+    # The guards check the key; HTTPBearer only tells OpenAPI about it.
+    key = Depends(HTTPBearer(auto_error=False, scheme_name="key"))
+    return APIRouter(prefix=prefix, tags=[name], route_class=JsonRoute, responses=FAILURES, dependencies=[key])
+
+
+async def _rights(request: Request) -> Rights:
+    rights: Rights = request.state.rights
+    return rights
+
+
+async def _memory(request: Request) -> Memory:
+    memory: Memory = request.app.state.memory
+    return memory
+
+
+Caller = Annotated[Rights, Depends(_rights)]
+UncheckedStore = Annotated[Memory, Depends(_memory)]
+
+
+async def _whole_store(memory: UncheckedStore, rights: Caller) -> Memory:
+    rights.check_admin()
+    return memory
+
+
+async def _user(user: Name, memory: UncheckedStore, rights: Caller) -> User:
+    return memory.user(rights.check_user(user))
+
+
+async def _knowledge(knowledge: Name, memory: UncheckedStore, rights: Caller) -> Knowledge:
+    base = memory.knowledge(rights.check_knowledge(knowledge))
+    return FilteredKnowledge(base, rights) if rights.where else base
+
+
+WholeStore = Annotated[Memory, Depends(_whole_store)]
+TheUser = Annotated[User, Depends(_user)]
+TheKnowledge = Annotated[Knowledge, Depends(_knowledge)]
+
+
+def evidence(rights: Rights, knowledge: Iterable[str] | None, where: Mapping[str, Any] | None) -> dict[str, Any]:
+    """The arguments `knowledge` and `where` of a user's prompt, within the caller's rights."""
+    names = rights.check_bases(knowledge or ())
+    return {"knowledge": names, "where": rights.narrow(where) if names else where}

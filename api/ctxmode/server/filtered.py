@@ -1,0 +1,85 @@
+"""A knowledge base as a key with a fixed filter sees it."""
+
+import json
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from ctxmode.access import Rights
+from ctxmode.core import forgetting, library
+from ctxmode.knowledge import Knowledge
+from ctxmode_memory.checks import check_name
+from ctxmode_memory.content import Content
+from ctxmode_memory.errors import AccessError
+from ctxmode_memory.filters import compile_filter
+from ctxmode_memory.limits import MAX_DOCUMENT_ID_LENGTH
+from ctxmode_memory.protocols import Progress
+from ctxmode_memory.records import Document, Hit
+from ctxmode_memory.store import documents, owners
+from ctxmode_memory.store.documents import DocumentRow
+from ctxmode_retrieval.assembly.context import Context
+
+
+class FilteredKnowledge(Knowledge):
+    """Documents outside the filter read as missing, and can be neither written nor replaced."""
+
+    def __init__(self, base: Knowledge, rights: Rights) -> None:
+        super().__init__(base._runtime, base.name)
+        self._rights = rights
+        self._passes = compile_filter(rights.where)
+
+    def _sees(self, row: DocumentRow) -> bool:
+        return self._passes(json.loads(row.metadata))
+
+    def _check_visible(self, tx: owners.Tx, id: str) -> None:
+        row = documents.by_id(tx, [check_name(id, "document's id", MAX_DOCUMENT_ID_LENGTH)]).get(id)
+        if row is None or not self._sees(row):
+            raise library.missing(self._owner, id)
+
+    def _check_write(self, new: Sequence[library.Incoming], file: str | None = None) -> None:
+        if not all(self._sees(document.row) for document in new):
+            wanted = json.dumps(self._rights.where, ensure_ascii=False)
+            raise AccessError(f"This key writes only documents whose metadata pass {wanted}. Nothing was stored.")
+        with owners.reading(self._runtime().database, self._owner) as tx:
+            ids = [*(document.row.id for document in new), *(documents.of_file(tx, file) if file else ())]
+            if not all(map(self._sees, documents.by_id(tx, ids).values())):
+                raise AccessError("That would replace a document outside this key's filter. Choose another id.")
+
+    def add(self, text: str, **fields: Any) -> Document:
+        self._check_write([library.from_dict({"text": text, **fields})])
+        return super().add(text, **fields)
+
+    def add_many(self, documents: Iterable[Mapping[str, Any]], *, progress: Progress | None = None) -> list[Document]:
+        given = list(documents)
+        self._check_write([library.from_dict(document) for document in given])
+        return super().add_many(given, progress=progress)
+
+    def add_file(self, file: str | os.PathLike[str] | bytes, **fields: Any) -> list[Document]:
+        assert isinstance(file, bytes), "the service reads no paths"
+        name = check_name(fields["id"], "document's id", MAX_DOCUMENT_ID_LENGTH)
+        self._check_write(library.from_file(name, file, fields["encoding"], fields["metadata"]), name)
+        return super().add_file(file, **fields)
+
+    def documents(self) -> list[Document]:
+        return [document for document in super().documents() if self._passes(document.metadata)]
+
+    def text(self, id: str) -> str:
+        with owners.reading(self._runtime().database, self._owner) as tx:
+            self._check_visible(tx, id)
+            return documents.text(tx, id) or ""
+
+    def remove(self, id: str) -> None:
+        runtime = self._runtime()
+        with owners.writing(runtime.database, self._owner, create=False) as tx:
+            self._check_visible(tx, id)
+            documents.remove(tx, id)
+        forgetting.purge(runtime, self._owner)
+
+    def erase(self) -> None:
+        raise AccessError("A key with a filter cannot erase a whole knowledge base. Remove its documents instead.")
+
+    def search(self, query: str, k: int = 10, *, where: Mapping[str, Any] | None = None) -> list[Hit]:
+        return super().search(query, k, where=self._rights.narrow(where))
+
+    def assemble(self, request: Content, *, where: Mapping[str, Any] | None = None, **options: Any) -> Context:
+        return super().assemble(request, where=self._rights.narrow(where), **options)

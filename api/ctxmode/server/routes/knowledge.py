@@ -1,0 +1,104 @@
+"""A knowledge base and its documents."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import Form, UploadFile
+
+from ctxmode.server.bodies import Body, read_json
+from ctxmode.server.callers import TheKnowledge, topic
+from ctxmode.server.pages import Page, Paging
+from ctxmode.server.paths import Name
+from ctxmode.server.shaping import ShapedContext, Shaping
+from ctxmode_memory.records import Document, Hit
+
+router = topic("knowledge", "/v1/knowledge/{knowledge}")
+
+
+class NewDocument(Body):
+    text: str
+    id: str | None = None
+    title: str | None = None
+    metadata: dict[str, Any] | None = None
+
+
+class NewDocuments(Body):
+    documents: list[NewDocument]
+
+
+class DocumentSearch(Body):
+    query: str
+    k: int | None = None
+    where: dict[str, Any] | None = None
+
+
+class DocumentAssembly(Shaping):
+    request: str | list[dict[str, Any]]
+    budget: int | None = None
+    system: str | None = None
+    where: dict[str, Any] | None = None
+    history: list[dict[str, Any]] | None = None
+
+
+@dataclass(frozen=True)
+class DocumentText:
+    id: str
+    text: str
+
+
+@router.post("/documents", status_code=201)
+def add_document(base: TheKnowledge, body: NewDocument) -> Document:
+    """Adds Markdown or plain text, replacing the document of the same id."""
+    return base.add(**body.given())
+
+
+@router.post("/documents/batch", status_code=201)
+def add_documents(base: TheKnowledge, body: NewDocuments) -> Page[Document]:
+    """Adds all or none."""
+    return Page(base.add_many([document.given() for document in body.documents]), None)
+
+
+@router.post("/files", status_code=201)
+def add_file(
+    base: TheKnowledge,
+    file: UploadFile,
+    id: Annotated[str | None, Form(description="By default the file's name. Its ending tells the format.")] = None,
+    metadata: Annotated[str, Form(description="A JSON object.")] = "{}",
+    encoding: Annotated[str, Form()] = "utf-8",
+) -> Page[Document]:
+    """A JSONL file gives a document for each line, and any other file one."""
+    fields = read_json(metadata.encode(errors="surrogatepass"), "metadata")
+    return Page(base.add_file(file.file.read(), id=id or file.filename or "", metadata=fields, encoding=encoding), None)
+
+
+@router.get("/documents")
+def documents(base: TheKnowledge, cursor: Paging) -> Page[Document]:
+    return cursor.sorted_page(base.documents(), lambda document: document.id)
+
+
+@router.get("/documents/{id}/text")
+def text(base: TheKnowledge, id: Name) -> DocumentText:
+    """The extracted text, to which the offsets of hits and citations refer."""
+    return DocumentText(id, base.text(id))
+
+
+@router.delete("/documents/{id}", status_code=204)
+def remove(base: TheKnowledge, id: Name) -> None:
+    base.remove(id)
+
+
+@router.post("/search")
+def search_documents(base: TheKnowledge, body: DocumentSearch) -> Page[Hit]:
+    return Page(base.search(**body.given()), None)
+
+
+@router.post("/assemble")
+def assemble_documents(base: TheKnowledge, body: DocumentAssembly) -> ShapedContext:
+    """A prompt with cited passages and no user's memory. `history` is the caller's own recent messages."""
+    return body.shaped(base.assemble(**body.given("shape", "roles")))
+
+
+@router.delete("", status_code=204)
+def erase_knowledge(base: TheKnowledge) -> None:
+    """Deletes the whole knowledge base for good."""
+    base.erase()

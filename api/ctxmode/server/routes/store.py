@@ -1,0 +1,46 @@
+"""The store as a whole."""
+
+from ctxmode.access import Rights
+from ctxmode.core.health import ModeStats
+from ctxmode.server.callers import Caller, UncheckedStore, WholeStore, topic
+from ctxmode.server.pages import Page, Paging
+from ctxmode_memory.modes.mode import Mode
+
+router = topic("store", "/v1")
+
+
+@router.get("/rights")
+async def rights(caller: Caller) -> Rights:
+    """What the caller's key allows."""
+    return caller
+
+
+@router.get("/users")
+def users(memory: UncheckedStore, caller: Caller, cursor: Paging) -> Page[str]:
+    """Those that the key may reach."""
+    return cursor.sorted_page([name for name in memory.users() if caller.admin or name in caller.users], str)
+
+
+@router.get("/knowledge")
+def knowledge_bases(memory: UncheckedStore, caller: Caller, cursor: Paging) -> Page[str]:
+    """Those that the key may reach."""
+    names = [name for name in memory.knowledge_bases() if caller.admin or name in caller.knowledge]
+    return cursor.sorted_page(names, str)
+
+
+@router.get("/modes")
+def modes(memory: UncheckedStore) -> Page[Mode]:
+    """The first is the default."""
+    return Page(memory.modes(), None)
+
+
+@router.get("/stats")
+def stats(memory: WholeStore) -> Page[ModeStats]:
+    """For each mode, over all users."""
+    return Page(memory.stats(), None)
+
+
+@router.post("/flush", status_code=204)
+def flush(memory: WholeStore) -> None:
+    """Does now what would be done in the background."""
+    memory.flush()

@@ -1,0 +1,66 @@
+"""Runs the app under uvicorn, in one process or several."""
+
+import logging
+import os
+import signal
+import tempfile
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+import uvicorn
+from pydantic import TypeAdapter
+from starlette.types import ASGIApp
+
+from ctxmode.cli.shared import Store
+from ctxmode.core.audit import log
+
+_VARIABLE = "CTXMODE_SERVE_SETTINGS"
+
+
+@dataclass(frozen=True)
+class Settings:
+    store: Store
+    upstream: str | None
+    max_body: int
+    max_requests: int
+    log: bool
+
+
+def worker() -> ASGIApp:
+    """Workers are new processes, so their settings come through the environment."""
+    from ctxmode.server.app import create_app
+
+    settings = TypeAdapter(Settings).validate_json(os.environ[_VARIABLE])
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO if settings.log else logging.WARNING)
+    return create_app(settings.store.open(), max_body=settings.max_body, max_requests=settings.max_requests)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def run(settings: Settings, host: str, port: int, workers: int) -> None:
+    os.environ[_VARIABLE] = TypeAdapter(Settings).dump_json(settings).decode()
+    # After a clean shutdown uvicorn raises the signal again, which would end the process with a failure.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with ExitStack() as stack:
+        if workers > 1:
+            os.environ.setdefault("OMP_NUM_THREADS", str(max(1, _cores() // workers)))
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = stack.enter_context(tempfile.TemporaryDirectory(prefix="ctxmode-"))
+        uvicorn.run(
+            f"{__name__}:worker",
+            factory=True,
+            host=host,
+            port=port,
+            workers=workers,
+            lifespan="on",
+            ws="none",
+            # Paths hold users' names, which must not outlive an erasure.
+            access_log=False,
+            server_header=False,
+            timeout_graceful_shutdown=20,
+            timeout_worker_healthcheck=60,
+            # Longer than clients and load balancers keep an idle connection, or they would write to a closing one.
+            timeout_keep_alive=75,
+        )
