@@ -5,7 +5,8 @@ The peers get an environment of their own:
     python -m venv .run/peers && .run/peers/bin/pip install -e . -r benchmarks/peers-requirements.txt
     .run/peers/bin/python benchmarks/peers.py DATA_FOLDER [--latency]
 
-Each message is one record, and neither peer uses an LLM. Each peer runs in several set-ups, and its best one counts.
+Each message is one record, `speaker: text`, and neither peer uses an LLM. On Chroma, mem0 searches by vector alone.
+MemPalace runs its hybrid search, with the language's stop words and with weights that suit this model.
 """
 
 import argparse
@@ -15,7 +16,7 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -30,12 +31,8 @@ from ctxmode.evaluation.vector_cache import CachedEmbedder, cached
 from ctxmode_retrieval.embedding.default import DefaultEmbedder, cache_folder
 from recall import Packer, Ranker, Scored
 
-PACKAGES = {"mem0": "mem0ai", "MemPalace": "mempalace"}
-# Neither peer ranks by a record's time, so a date can only help as a part of its text.
-WORDINGS: dict[str, Callable[[Mapping[str, Any]], str]] = {
-    "plain": lambda message: recall.lead(message) + message["content"],
-    "dated": lambda message: f"{message['time']:%d %B %Y}. {recall.lead(message)}{message['content']}",
-}
+# This model's cosines lie close together, so MemPalace's default, 0.6 and 0.4, lets BM25 drown them and recalls less.
+_MEMPALACE_WEIGHTS = {"MEMPALACE_HYBRID_VECTOR_WEIGHT": "0.9", "MEMPALACE_HYBRID_BM25_WEIGHT": "0.1"}
 _SPARE_HITS = 1.3
 _LATENCY_MESSAGES, _LATENCY_QUESTIONS = 600, 100
 
@@ -55,7 +52,7 @@ class Mem0Embedder:
         return self._embedder.embed([text], query=memory_action == "search")[0].tolist()
 
 
-def mem0(texts: Sequence[str], hits: int, folder: Path, embedder: CachedEmbedder) -> dict[str, Ranker]:
+def mem0(texts: Sequence[str], hits: int, folder: Path, embedder: CachedEmbedder) -> Ranker:
     from mem0 import Memory as Mem0
 
     # mem0 builds OpenAI clients whatever it is to do. With `infer=False` and our embedder, it calls neither.
@@ -71,7 +68,7 @@ def mem0(texts: Sequence[str], hits: int, folder: Path, embedder: CachedEmbedder
         found = store.search(question, top_k=hits, filters={"user_id": "user"}, threshold=0)
         return [places[hit["id"]] for hit in found["results"]]
 
-    return {"": rank}
+    return rank
 
 
 class ChromaEmbedder:
@@ -88,11 +85,12 @@ class ChromaEmbedder:
         return list(self._embedder.embed(input))
 
 
-def mempalace(texts: Sequence[str], hits: int, folder: Path, embedder: CachedEmbedder) -> dict[str, Ranker]:
+def mempalace(texts: Sequence[str], hits: int, folder: Path, embedder: CachedEmbedder) -> Ranker:
     from mempalace import embedding
     from mempalace.palace import get_collection
     from mempalace.searcher import search_memories
 
+    os.environ.update(_MEMPALACE_WEIGHTS | os.environ)
     # MemPalace takes other models only over HTTP, which would count against its search time.
     function = ChromaEmbedder(embedder)
     embedding.get_embedding_function = lambda *_, **__: function
@@ -100,23 +98,22 @@ def mempalace(texts: Sequence[str], hits: int, folder: Path, embedder: CachedEmb
     metadata = [{"wing": "user", "room": "chat", "source_file": id, "chunk_index": 0} for id in ids]
     get_collection(palace).add(ids=ids, documents=list(texts), metadatas=metadata)
 
-    def rank(strategy: str, question: str) -> list[int]:
+    def rank(question: str) -> list[int]:
         language = "en" if question.isascii() else "zh-CN"
-        found = search_memories(question, palace, n_results=hits, candidate_strategy=strategy, lang=language)
+        found = search_memories(question, palace, n_results=hits, lang=language)
         if "error" in found:
             sys.exit(f"MemPalace failed: {found['error']}")
         return [int(hit["drawer_id"]) for hit in found["results"]]
 
-    return {f", {strategy} candidates": partial(rank, strategy) for strategy in ("vector", "union")}
+    return rank
 
 
-def setups(case: Case, hits: int, home: Path, embedder: CachedEmbedder) -> Iterator[tuple[str, Ranker]]:
-    for wording, text_of in WORDINGS.items():
-        texts, folder = [text_of(message) for message in case.messages], Path(tempfile.mkdtemp(dir=home))
-        embedder.embed(texts)  # mem0 embeds one text at a time; this fills the cache in batches.
-        for peer, stored in (("mem0", mem0), ("MemPalace", mempalace)):
-            for variant, ranker in stored(texts, hits, folder, embedder).items():
-                yield f"{peer}, {wording} text{variant}", ranker
+def peers(case: Case, hits: int, home: Path, embedder: CachedEmbedder) -> Iterator[tuple[str, Ranker]]:
+    texts = [recall.lead(message) + message["content"] for message in case.messages]
+    embedder.embed(texts)  # mem0 embeds one text at a time; this fills the cache in batches.
+    folder = Path(tempfile.mkdtemp(dir=home))
+    yield f"mem0 {version('mem0ai')}", mem0(texts, hits, folder, embedder)
+    yield f"MemPalace {version('mempalace')}", mempalace(texts, hits, folder, embedder)
 
 
 def hits_to_fill(case: Case, budget: int) -> int:
@@ -128,17 +125,10 @@ def measure_recall(name: str, options: argparse.Namespace, home: Path, embedder:
     scored: dict[str, list[Scored]] = defaultdict(list)
     for case in load(data, limit=options.limit):
         packer, hits = Packer(case), int(_SPARE_HITS * hits_to_fill(case, max(options.budgets)))
-        for setup, ranker in setups(case, hits, home, embedder):
-            scored[setup] += [packer.score(question, ranker, options.budgets) for question in case.questions]
+        for peer, ranker in peers(case, hits, home, embedder):
+            scored[peer] += [packer.score(question, ranker, options.budgets) for question in case.questions]
         print(f"{case.id} is done", file=sys.stderr)
-    found, budget = recall.summary(data, scored), str(recall.main_budget(options.budgets))
-    found["best"] = {
-        f"{peer} {version(package)}": max(
-            (setup for setup in scored if setup.startswith(peer)),
-            key=lambda setup: found["systems"][setup][budget][recall.OVERALL],
-        )
-        for peer, package in PACKAGES.items()
-    }
+    found = recall.summary(data, scored)
     recall.save(found, f"peers-{name}", options)
     recall.print_summary(recall.SETS[name][0], found, options.budgets)
 
@@ -155,7 +145,7 @@ def measure_latency(options: argparse.Namespace, home: Path, embedder: CachedEmb
         memory.flush()
         systems: dict[str, Callable[[str], object]] = {
             "ctxmode": partial(user.assemble, session="new", budget=BUDGET, now=questions[0].now),
-            **dict(setups(case, hits, home, embedder)),
+            **dict(peers(case, hits, home, embedder)),
         }
         for ask in systems.values():
             ask("Hello")

@@ -181,8 +181,7 @@ def write_plot(found: Mapping[str, Any], options: argparse.Namespace) -> None:
     if (saved := options.results / "peers-locomo.json").exists():
         peers = json.loads(saved.read_text(encoding="utf-8"))
         if (peers["data"], peers["questions"]) == (found["data"], found["questions"]):
-            best = {name: peers["systems"][setup] for name, setup in peers["best"].items()}
-            systems = {"ctxmode": systems["ctxmode"]} | best | systems
+            systems = {"ctxmode": systems["ctxmode"]} | peers["systems"] | systems
         else:
             print(f"{saved} is of other questions, so the plot leaves the peers out.", file=sys.stderr)
     curves = {

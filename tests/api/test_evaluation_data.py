@@ -104,6 +104,7 @@ def test_a_limit_counts_questions_across_cases(tmp_path):
         (labelled(question=" "), "questions.0.question"),
         (labelled(catgory="typo"), "questions.0.catgory"),
         (labelled() | {"messages": [{"id": 1, "content": "a"}, {"id": "1", "content": "b"}]}, "two messages"),
+        (labelled() | {"messages": [{"id": 1, "content": " … "}]}, "no letter or digit"),
         ({"messages": []}, "questions: Field required"),
         ({"text": "something else"}, "not LoCoMo"),
     ],

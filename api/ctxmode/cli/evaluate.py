@@ -22,7 +22,7 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
 def _budgets(context: click.Context, option: click.Parameter, text: str) -> tuple[int, ...]:
-    return tuple(sorted({_BUDGET.convert(part, option, context) for part in text.replace(",", " ").split()}))
+    return tuple(sorted({_BUDGET(part, option, context) for part in text.replace(",", " ").split()}))
 
 
 @contextmanager

@@ -99,9 +99,9 @@ def _paragraphs(record: object, where: str) -> Iterator[tuple[str, _Paragraph]]:
 
 def squad(record: object, where: str, name: str, parallel: Path | None) -> Case:
     """Each paragraph is a document. Titles are left out: translations keep the English ones."""
-    wording = parallel and {
+    wording = {
         asked.id: asked.question
-        for other in records(parallel)
+        for other in (records(parallel) if parallel else ())
         for _, paragraph in _paragraphs(*other)
         for asked in paragraph.qas
     }
@@ -110,7 +110,7 @@ def squad(record: object, where: str, name: str, parallel: Path | None) -> Case:
     for place, paragraph in _paragraphs(record, where):
         id = ids.setdefault(paragraph.context, place)
         for asked in paragraph.qas:
-            if not asked.is_impossible and (text := asked.question if wording is None else wording.get(asked.id)):
+            if not asked.is_impossible and (text := wording.get(asked.id) if parallel else asked.question):
                 answer = asked.answers[0].text if asked.answers else None
                 questions.append(Question(asked.id, text, "all", None, (id,), answer))
     if parallel and not questions:

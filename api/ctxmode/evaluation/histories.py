@@ -167,11 +167,21 @@ def labelled(record: object, where: str, number: int) -> Case:
     ids, questions = Counter(message["id"] for message in messages), []
     if repeated := [id for id, count in ids.items() if count > 1]:
         raise InputError(f"{where}: two messages have the id {repeated[0]!r}. Give each its own.")
+    wordless = {
+        message["id"]
+        for message in messages
+        if not message.get("tool_calls") and not any(map(str.isalnum, str(message.get("content") or "")))
+    }
     later = _day_after(messages)
     for place, asked in enumerate(history.questions):
         evidence = [asked.evidence] if isinstance(asked.evidence, str) else asked.evidence or []
         if unknown := [id for id in evidence if id not in ids]:
             raise InputError(f"{where}, questions.{place}: no message has the id {unknown[0]!r}. Mend the evidence.")
+        if blank := [id for id in evidence if id in wordless]:
+            raise InputError(
+                f"{where}, questions.{place}: the message {blank[0]!r} has no letter or digit, "
+                "so every prompt would count as showing it. Mend the evidence."
+            )
         now = _time(asked.time, f"{where}, questions.{place}") or later
         if evidence:
             id, category = asked.id or f"{name}:{place}", asked.category or "uncategorised"

@@ -95,7 +95,7 @@ def evaluate(
     *,
     questions: Path | None = None,
     vectors: Path | None = None,
-    progress: Callable[[str, int, int], object] = lambda stage, done, total: None,
+    progress: Callable[[str, int, int], None] = lambda stage, done, total: None,
 ) -> Summary:
     """Writes results.json and report.html into `out`, going on from an unfinished run that it finds there."""
     total, run = _count(data, questions, settings, models), _description(data, questions, settings, models)
