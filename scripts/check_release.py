@@ -3,6 +3,8 @@
 Each goes into a clean environment outside the checkout, with no extras.
 """
 
+# ruff: noqa: T201
+
 import json
 import os
 import shutil

@@ -4,6 +4,8 @@ python scripts/servers.py test COMMAND...    runs a command beside throwaway ser
 python scripts/servers.py cluster FOLDER     runs two workers on both servers until Ctrl-C, with data in FOLDER
 """
 
+# ruff: noqa: T201
+
 import argparse
 import os
 import secrets
@@ -188,7 +190,8 @@ def run_cluster(folder: Path) -> int:
         postgres = stack.enter_context(Postgres(folder / "postgres"))
         chroma = stack.enter_context(Chroma(folder / "chroma"))
         for port in _CLUSTER_PORTS:
-            print(f"Worker ready: {stack.enter_context(Worker(folder / f'worker-{port}', postgres, chroma, port)).url}")
+            worker = stack.enter_context(Worker(folder / f"worker-{port}", postgres, chroma, port))
+            print(f"Worker ready: {worker.url}", flush=True)
         print(f"CTXMODE_STORE={postgres.url}\nCTXMODE_CHROMA={chroma.url}")
         print(f"Data and logs are in {folder}. Ctrl-C stops everything.", flush=True)
         signal.pause()

@@ -8,11 +8,11 @@ from types import SimpleNamespace
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
-from services import chroma_url, postgres_url, unavailable  # noqa: F401
-from support import HashEmbedder, no_constraints
 
 from ctxmode import Memory, Mode
 from ctxmode_retrieval.index.chroma import Chroma
+from services import chroma_url, postgres_url, unavailable  # noqa: F401
+from support import HashEmbedder, no_constraints
 
 MODES = [Mode("chat", window_turns=4), Mode("代码"), Mode("告警", isolated=True)]
 

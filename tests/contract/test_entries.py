@@ -1,9 +1,9 @@
 from datetime import UTC, datetime
 
 import pytest
-from support import HashEmbedder, prompt_text, small_talk, tool_call
 
 from ctxmode import ConflictError, CtxmodeError, InputError, NotFoundError
+from support import HashEmbedder, prompt_text, small_talk, tool_call
 
 
 def ids(found):

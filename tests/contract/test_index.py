@@ -4,9 +4,9 @@ import itertools
 import random
 
 import pytest
-from support import TOPICS, small_talk
 
 from ctxmode_retrieval.index.chroma import Chroma
+from support import TOPICS, small_talk
 
 
 def fill(memory):

@@ -3,10 +3,10 @@
 import random
 
 import pytest
-from support import prompt_text, small_talk, tool_call
 
-from ctxmode import InputError, ModelError, Mode
+from ctxmode import InputError, Mode, ModelError
 from ctxmode_memory.limits import MAX_BUDGET, MAX_DOCUMENT_ID_LENGTH, MAX_HITS, MAX_NAME_LENGTH
+from support import prompt_text, small_talk, tool_call
 
 ODD = [
     "nul \x00 inside",

@@ -9,9 +9,9 @@ from urllib.parse import urlsplit
 
 import httpx
 import pytest
-from support import small_talk
 
 from ctxmode import CtxmodeError, InputError, StoreError
+from support import small_talk
 
 
 def eventually(condition):
@@ -36,7 +36,7 @@ def fragile(setup, place, own_chroma):
     return place(setup.location, own_chroma.url)
 
 
-def test_with_chroma_down_all_works_and_the_index_catches_up(fragile, own_chroma, chroma_answers):
+def test_with_chroma_down_all_works_and_the_index_catches_up(fragile, own_chroma, chroma_answers, caplog):
     with fragile.open(vector_search="chroma") as memory:
         ann = memory.user("ann")
         ann.add("The van is blue", id="van")
@@ -52,6 +52,7 @@ def test_with_chroma_down_all_works_and_the_index_catches_up(fragile, own_chroma
         assert "Chroma is down" in memory.health().problems[0]
         with pytest.raises(StoreError, match="Nothing is lost"):
             memory.flush()
+        assert len(caplog.records) == 1
         with fragile.open() as started_meanwhile:
             started_meanwhile.user("ann").add("The key is under the mat")
 

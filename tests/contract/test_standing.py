@@ -1,9 +1,9 @@
 """Pins, task state, versions, summaries and documents."""
 
 import pytest
-from support import prompt_text, small_talk
 
 from ctxmode import BudgetError, ConflictError, NotFoundError
+from support import prompt_text, small_talk
 
 
 def test_pins_hold_where_and_while_they_should(open_memory, clock):

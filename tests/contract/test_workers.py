@@ -9,10 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
-from support import small_talk
 
 from ctxmode import ConflictError, NotFoundError
 from ctxmode_retrieval.index.chroma import Chroma
+from support import small_talk
 
 STARTER = """
 import sys

@@ -136,16 +136,25 @@ class VectorIndex:
                 if self._closed:
                     self._disconnect()
 
+    def _apply_batch(self, chroma: Chroma) -> int:
+        if outbox.is_empty(self._database):
+            return 0
+        with nullcontext(True) if self._folder else self._database.sole_drainer() as mine:
+            if changes := outbox.peek(self._database, _BATCH) if mine else []:
+                chroma.apply(changes)
+                outbox.settle(self._database, changes)
+            return len(changes)
+
     def drain_batch(self) -> int:
-        """Returns how many changes it applied."""
-        with self.opened() as chroma:
-            if chroma is None or outbox.is_empty(self._database):
+        """For the background. Returns how many changes it applied."""
+        try:
+            with self.opened() as chroma:
+                return self._apply_batch(chroma) if chroma else 0
+        except StoreError:
+            # An outage is logged when it begins and shows in `state`. Raising would log it again at every retry.
+            if self.state == "down":
                 return 0
-            with nullcontext(True) if self._folder else self._database.sole_drainer() as mine:
-                if changes := outbox.peek(self._database, _BATCH) if mine else []:
-                    chroma.apply(changes)
-                    outbox.settle(self._database, changes)
-                return len(changes)
+            raise
 
     def drain(self, progress: Progress | None = None, *, wait: bool = True) -> None:
         """Applies what is waiting now. What other processes add meanwhile cannot keep it going.
@@ -159,7 +168,7 @@ class VectorIndex:
                 if chroma and left < 0:
                     total, last = outbox.extent(self._database)
                     left = total
-                applied = self.drain_batch() if chroma and left else 0
+                applied = self._apply_batch(chroma) if chroma and left else 0
             if not applied and (self._closed or not (self._url and wait)):
                 return
             # Counting is slow on a long queue, so it is done only at the end and where others may have shortened it.
