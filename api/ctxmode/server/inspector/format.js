@@ -1,0 +1,21 @@
+// Numbers and times as they are shown.
+
+export const number = (value) => value.toLocaleString("en");
+
+export const count = (value, one, many = `${one}s`) => `${number(value)} ${value === 1 ? one : many}`;
+
+export const percent = (share) => (share == null ? "–" : `${Math.round(share * 100)}%`);
+
+// Times stay in the store's zone, as they stand in the prompt.
+export const day = (time) => time.slice(0, 10);
+
+export const moment = (time) => `${day(time)} ${time.slice(11, 16)}`;
+
+export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+/** The text of an entry or a message, whose content may be parts and which may call tools. */
+export function messageText({ content, tool_calls }) {
+  const parts = Array.isArray(content) ? content.map((part) => part.text ?? `[${part.type}]`) : [content];
+  const calls = (tool_calls ?? []).map((call) => `[calls ${call.function?.name}(${call.function?.arguments ?? ""})]`);
+  return [...parts, ...calls].filter(Boolean).join("\n");
+}
