@@ -28,6 +28,8 @@ def _delete(runtime: Runtime, tx: Tx, entries: Sequence[Item]) -> None:
 def purge(runtime: Runtime, owner: Owner) -> None:
     """Drops deleted text from this process's RAM now, rather than at the owner's next request."""
     runtime.audit.flush()
+    if owner.kind == "knowledge":
+        runtime.cache.drop_results()
     if runtime.cache.holds(owner):
         with runtime.cache.current(owner):
             pass
@@ -66,6 +68,7 @@ def erase(runtime: Runtime, owner: Owner) -> None:
             items.queue_erasure(tx)
             owners.remove(tx)
     runtime.cache.unload(owner)
+    purge(runtime, owner)
     event("erase", kind=owner.kind, name=owner.name)
 
 

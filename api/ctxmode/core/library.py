@@ -112,6 +112,7 @@ def put(
             if encodings:
                 runtime.check_model(tx, next(iter(encodings.values())).vectors().shape[1])
             stored, now, fresh = documents.by_id(tx, ids), runtime.micros(), []
+            replaces = bool(stored or drop)
             for id in drop:
                 documents.remove(tx, id)
             for document in new:
@@ -128,6 +129,8 @@ def put(
                 documents.add(tx, stored[id], document.source.text, layout)
                 fresh += [(c._replace(step=tx.step(), time=time), encodings[_embedded_as(c)]) for c in chunks[id]]
             items.add(tx, fresh)
+    if replaces:
+        purge(runtime, base)
     event("store", knowledge=base.name, documents=len(new), chunks=len(fresh), removed=len(drop))
     return [stored[id] for id in ids]
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ctxmode.core.audit import event
+from ctxmode.core.forgetting import purge
 from ctxmode.core.runtime import Runtime
 from ctxmode_memory.constraints.ledger import Ledger, strike
 from ctxmode_memory.constraints.statement import CONFIDENT, Statement
@@ -224,6 +225,7 @@ def edit(runtime: Runtime, user: Owner, id: str, changes: Mapping[str, Any]) -> 
         if changes.keys() - {"metadata"}:
             affected = items.parents(tx, [item.step, *(other.step for other in moved)])
             runtime.layers.update(tx, item.session, dissolve(tx, affected | disturbed_by(tx, item.session, [item])))
+    purge(runtime, user)
     return item
 
 

@@ -97,6 +97,14 @@ class Cache:
     def holds(self, owner: Owner) -> bool:
         return owner in self._loaded
 
+    def drop_results(self) -> None:
+        """Of every owner, since a user's prompts quote documents."""
+        with self._lock:
+            everyone = list(self._loaded.values())
+        for loaded in everyone:
+            with loaded.lock:
+                loaded.results.clear()
+
     def unload(self, owner: Owner) -> None:
         with self._lock:
             if loaded := self._loaded.pop(owner, None):

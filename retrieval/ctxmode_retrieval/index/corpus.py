@@ -92,6 +92,7 @@ class Corpus:
         positions = np.array(gone)
         self.alive.values[positions] = False
         self._count(positions, -1)
+        self._drop_metadata(positions)
         sessions = set()
         for position in gone:
             item, self.items[position] = self.items[position], _NOBODY
@@ -106,6 +107,12 @@ class Corpus:
             self._link(self.timelines[session])
             if not self.timelines[session]:
                 del self.timelines[session]
+
+    def _drop_metadata(self, removed: Ints) -> None:
+        """Metadata that no item has any more gives way to a stand-in, so that the others keep their numbers."""
+        codes = self._metadata_of.values
+        if unused := set(codes[removed][np.isin(codes[removed], codes[self.alive.values], invert=True)].tolist()):
+            self._metadata = Codes({f'{{"" :{n}}}' if n in unused else text: n for text, n in self._metadata.items()})
 
     def add(self, rows: Sequence[tuple[Item, Encoding]]) -> None:
         if not rows:
