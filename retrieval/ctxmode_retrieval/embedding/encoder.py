@@ -95,14 +95,12 @@ class Encoder:
         return np.concatenate(parts) if parts else np.empty((0, 0), dtype=np.float32)
 
     def _spans(self, item: Item, lead: str) -> list[tuple[int, int]]:
-        if not self.fits(f"{lead}{' x' * 8}"):
-            lead = ""
         if item.kind == "chunk" and self.fits(lead + item.text):
             return [(0, len(item.text))]
         return split(item.text, PASSAGE_TOKENS, lambda piece: self.fits(lead + piece))
 
     def encode(self, items: Sequence[Item], progress: Progress | None = None) -> list[Encoding]:
-        leads = [_lead(item) for item in items]
+        leads = [lead if self.fits(f"{lead}{' x' * 8}") else "" for lead in map(_lead, items)]
         spans = [self._spans(item, lead) for item, lead in zip(items, leads, strict=True)]
         passages = [(i, lead, i.text[a:b]) for i, lead, own in zip(items, leads, spans, strict=True) for a, b in own]
         vectors = self.vectors([lead + text for _, lead, text in passages], progress)
