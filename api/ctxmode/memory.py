@@ -9,6 +9,7 @@ from typing import Any, BinaryIO, Self
 
 from ctxmode.core import forgetting, health, llm_jobs
 from ctxmode.core.background import Background
+from ctxmode.core.forking import renew_property_locks
 from ctxmode.core.health import Health, ModeStats
 from ctxmode.core.llm_tasks import LLMSummariser
 from ctxmode.core.options import Options, embedder_for, reranker_for
@@ -97,6 +98,7 @@ class Memory:
             with self._starting.setdefault(os.getpid(), threading.Lock()):
                 if self._opened.process != os.getpid():
                     _inherited.append(self._background)
+                    renew_property_locks()
                     self._start()
         forgetting.expire(self._opened)
         return self._opened

@@ -4,11 +4,12 @@ import atexit
 import os
 import threading
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from functools import partial
 
 from ctxmode.core import forgetting, llm_jobs
 from ctxmode.core.audit import log
+from ctxmode.core.forking import no_fork
 from ctxmode.core.runtime import Runtime
 from ctxmode_memory.errors import CtxmodeError
 from ctxmode_memory.store import settings
@@ -26,6 +27,7 @@ class Background:
         self._closing = threading.Lock()
         self._closed = False
         self._rounds = 0
+        self._no_fork = no_fork()
         self.abandoned = False
         """Set when the Memory is garbage collected, which is no safe moment to close anything."""
         self.errors: dict[str, str] = {}
@@ -63,8 +65,11 @@ class Background:
     def _feed_index(self) -> None:
         runtime, self._rounds = self._runtime, self._rounds + 1
         if (self._rounds % _ROUNDS_BETWEEN_DRAINS == 0 or runtime.index.wanted) and runtime.index.has_work():
-            while not self._stop.is_set() and runtime.writes.quiet() and runtime.index.drain_batch():
-                pass
+            while not self._stop.is_set() and runtime.writes.quiet():
+                # Opening the index imports Chroma, at about the time when a server that preloads starts its workers.
+                with self._no_fork if runtime.index.state == "idle" else nullcontext():
+                    if not runtime.index.drain_batch():
+                        break
 
     def _run_jobs(self) -> None:
         while not self._stop.is_set():
