@@ -70,5 +70,7 @@ def read_config(path: str | os.PathLike[str]) -> dict[str, Any]:
         raise InputError(
             f"{path}: {key}: {'unknown key' if first['type'] == 'extra_forbidden' else first['msg']}."
         ) from error
-    except (tomllib.TOMLDecodeError, InputError) as error:
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}. Mend it there.") from error
+    except InputError as error:
         raise InputError(f"{path}: {error}") from error

@@ -227,6 +227,15 @@ def test_bad_input_names_its_cause(command, status, cause):
     assert cause in run(command, status, input=b"\xff").stderr
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("```toml", "not valid TOML.*line 1"), ("[modes.a]\nbugdet = 5", "bugdet"), ("time_zone = 'UTC'", "unknown key")],
+)
+def test_bad_configuration_names_its_cause(text, cause):
+    Path("ctxmode.toml").write_text(text)
+    assert re.search(f"ctxmode.toml.*{cause}", run("add x", 1).stderr)
+
+
 def test_help_loads_no_model_or_index():
     code = "import sys; from ctxmode.cli import main; main(['--help'], standalone_mode=False); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
@@ -237,8 +246,8 @@ def test_help_loads_no_model_or_index():
 def test_closed_pipe_and_interrupt_end_quietly():
     with Memory("store") as memory:
         memory.user("default").update_state({"notes": ["line"] * 20_000})
-    for command, status in (("state", 1), ("export", 130)):
-        with subprocess.Popen([*CTXMODE, command], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+    for status in (1, 130):
+        with subprocess.Popen([*CTXMODE, "export"], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
             # Once a byte has come, the process waits on the full pipe.
             process.stdout.read(1)
             if status == 130:

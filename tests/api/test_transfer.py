@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from ctxmode import ConflictError, InputError, Memory, Mode, ModelError, Statement
 from ctxmode.transfer import importing
+from services import fresh_database
 from support import Clock, HashEmbedder, prompt_text, small_talk, tool_call
 
 MODES = [Mode("home", window_turns=2), Mode("work", keywords=["invoice"]), Mode("告警", isolated=True)]
@@ -111,6 +112,15 @@ def test_whole_store_comes_back_as_it_was(source, new_store):
     prompts = [memory.user("ann").assemble("the garden?", now="2025-07-01").messages for memory in (source, target)]
     assert prompts[0] == prompts[1]
     assert "zebra" not in prompt_text(target.user("ann").assemble("the vault code?"))
+
+
+def test_export_passes_through_postgresql(source, new_store):
+    target = new_store()
+    with fresh_database() as url, Memory(url, embedder=HashEmbedder()) as between:
+        between.import_file(io.BytesIO(exported(source)))
+        target.import_file(io.BytesIO(exported(between)))
+    assert everything(target.user("ann")) == everything(source.user("ann"))
+    assert target.knowledge("handbook").documents() == source.knowledge("handbook").documents()
 
 
 def test_abandoned_branch_and_pin_history_work_after_an_import(source, new_store):
