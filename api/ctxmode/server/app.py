@@ -18,7 +18,8 @@ from ctxmode.server.failures import failure, failure_of
 from ctxmode.server.guards import MAX_BODY_BYTES, MAX_REQUESTS, guarded
 from ctxmode.server.metrics import Metrics
 from ctxmode.server.paths import EscapedPaths
-from ctxmode.server.routes import chat, entries, knowledge, pins, probes, prompts, state, store, transfer
+from ctxmode.server.proxy.upstream import Upstream
+from ctxmode.server.routes import chat, completions, entries, knowledge, pins, probes, prompts, state, store, transfer
 from ctxmode.server.warmth import Warmth
 from ctxmode_memory.errors import CtxmodeError
 
@@ -70,6 +71,8 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
             yield
     finally:
         await asyncio.to_thread(app.state.memory.close)
+        if app.state.upstream:
+            await app.state.upstream.client.aclose()
 
 
 def _add_inspector(app: FastAPI) -> None:
@@ -82,7 +85,13 @@ def _add_inspector(app: FastAPI) -> None:
     app.mount("/inspector", files)
 
 
-def create_app(memory: Memory, *, max_body: int = MAX_BODY_BYTES, max_requests: int = MAX_REQUESTS) -> FastAPI:
+def create_app(
+    memory: Memory,
+    *,
+    upstream: Upstream | None = None,
+    max_body: int = MAX_BODY_BYTES,
+    max_requests: int = MAX_REQUESTS,
+) -> FastAPI:
     """The app closes `memory` when it shuts down."""
     app = FastAPI(
         title="ctxmode",
@@ -97,7 +106,8 @@ def create_app(memory: Memory, *, max_body: int = MAX_BODY_BYTES, max_requests: 
         exception_handlers=dict.fromkeys((CtxmodeError, RequestValidationError, HTTPException, Exception), _explain),
     )
     app.state.memory, app.state.warmth, app.state.metrics = memory, Warmth(memory), Metrics()
-    for topic in (entries, prompts, chat, pins, state, knowledge, transfer, store, probes):
+    app.state.upstream = upstream
+    for topic in (entries, prompts, chat, pins, state, knowledge, transfer, store, completions, probes):
         app.include_router(topic.router)
     _add_inspector(app)
     # The last one added is the first that a request meets.

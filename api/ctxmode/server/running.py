@@ -13,6 +13,7 @@ from starlette.types import ASGIApp
 
 from ctxmode.cli.shared import Store
 from ctxmode.core.audit import log
+from ctxmode.server.proxy.upstream import Upstream, check_url
 
 _VARIABLE = "CTXMODE_SERVE_SETTINGS"
 
@@ -33,7 +34,11 @@ def worker() -> ASGIApp:
     settings = TypeAdapter(Settings).validate_json(os.environ[_VARIABLE])
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO if settings.log else logging.WARNING)
-    return create_app(settings.store.open(), max_body=settings.max_body, max_requests=settings.max_requests)
+    key = os.environ.get("CTXMODE_UPSTREAM_KEY", "").strip()
+    upstream = Upstream(settings.upstream, key) if settings.upstream else None
+    return create_app(
+        settings.store.open(), upstream=upstream, max_body=settings.max_body, max_requests=settings.max_requests
+    )
 
 
 def _cores() -> int:
@@ -41,6 +46,8 @@ def _cores() -> int:
 
 
 def run(settings: Settings, host: str, port: int, workers: int) -> None:
+    if settings.upstream:
+        check_url(settings.upstream)
     os.environ[_VARIABLE] = TypeAdapter(Settings).dump_json(settings).decode()
     # After a clean shutdown uvicorn raises the signal again, which would end the process with a failure.
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -4,6 +4,7 @@ from ctxmode.access import Rights
 from ctxmode.core.health import ModeStats
 from ctxmode.server.callers import Caller, UncheckedStore, WholeStore, topic
 from ctxmode.server.pages import Page, Paging
+from ctxmode.upkeep.checkup import Checkup
 from ctxmode_memory.modes.mode import Mode
 
 router = topic("store", "/v1")
@@ -44,3 +45,15 @@ def stats(memory: WholeStore) -> Page[ModeStats]:
 def flush(memory: WholeStore) -> None:
     """Does now what would be done in the background."""
     memory.flush()
+
+
+@router.post("/doctor")
+def doctor(memory: WholeStore) -> Checkup:
+    """Checks the database, and the index against it, and repairs what can be made anew."""
+    return memory.doctor()
+
+
+@router.post("/compact", status_code=204)
+def compact(memory: WholeStore) -> None:
+    """Rebuilds the index and rewrites the database, so that their files hold nothing that was deleted."""
+    memory.compact()

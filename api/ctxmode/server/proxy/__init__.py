@@ -1,0 +1,1 @@
+"""The chat proxy: memory in front of an OpenAI-compatible server."""
