@@ -95,13 +95,11 @@ export function notify(text, tone) {
   if (!tone) fading = setTimeout(() => fill(notice), 3000);
 }
 
-let writing = false;
-
 /** Runs a write and reports how it went. `then` runs only if it worked, so that a failure keeps what was typed. */
 export async function change(write, done, then) {
   // A double click must not write twice.
-  if (writing) return;
-  writing = true;
+  if (document.body.matches(".writing")) return;
+  document.body.classList.add("writing");
   try {
     await write();
     notify(done);
@@ -109,7 +107,7 @@ export async function change(write, done, then) {
   } catch (error) {
     notify(error.message, "bad");
   } finally {
-    writing = false;
+    document.body.classList.remove("writing");
   }
 }
 
