@@ -2,21 +2,33 @@
 
 import codecs
 from collections.abc import Callable, Coroutine
-from typing import Any
+from typing import Any, Self
 
 from fastapi import HTTPException, Request, Response
 from fastapi.routing import APIRoute
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ModelWrapValidatorHandler, ValidationError, model_validator
 from pydantic_core import from_json
 
 # Parsed, a body of nothing but empty lists takes twenty times its size.
-MAX_JSON_MARKS = 5_000_000
+MAX_JSON_MARKS = 2_000_000
+_MOST_FAULTS = 1000
 
 
 class Body(BaseModel):
     """Checks types only. The library checks values, so that its messages are the same everywhere."""
 
     model_config = ConfigDict(extra="forbid", strict=True)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _briefly(cls, data: object, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        """Describing each of a million faults would take gigabytes."""
+        try:
+            return validate(data)
+        except ValidationError as error:
+            if error.error_count() > _MOST_FAULTS:
+                raise ValueError(f"{error.error_count():,} values are unknown or of the wrong type") from None
+            raise
 
     def given(self, *without: str) -> dict[str, Any]:
         """The fields as keyword arguments. As in the library, null means unset."""

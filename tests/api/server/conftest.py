@@ -4,10 +4,10 @@ import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from serving import serving
 
 from ctxmode import Memory
 from ctxmode.access import ADMIN, create_key
+from serving import serving
 
 CALLS = [
     {"id": f"call_{n}", "type": "function", "function": {"name": "weather", "arguments": f'{{"city": "{city}"}}'}}
@@ -41,6 +41,9 @@ class Model(BaseHTTPRequestHandler):
         calls = CALLS if body.get("tools") and body["messages"][-1]["role"] == "user" else None
         if model == "refuses":
             return self.answer(429, {"error": {"message": "Slow down", "code": "rate"}}, **{"Retry-After": "7"})
+        if model == "hangs up":
+            self.close_connection = True
+            return None
         self.server.headers, self.server.body = self.headers, body
         if body.get("stream"):
             self.close_connection = True

@@ -246,6 +246,11 @@ def test_an_upstream_error_passes_through_and_a_retry_stores_nothing_twice(app, 
     assert texts(app.talk([], "Hello")) == app.stored(abandoned=True)
 
 
+def test_an_upstream_that_does_not_answer_is_a_bad_gateway(app):
+    with pytest.raises(openai.InternalServerError, match=r"502.*--upstream"):
+        app.create([user("Hello")], model="hangs up")
+
+
 @pytest.mark.parametrize("model", ["drops", "stops", "fails"])
 def test_a_stream_that_the_upstream_breaks_off_is_an_error_and_is_not_stored(app, model):
     with pytest.raises(openai.APIError, match=r"upstream|Out of memory"):

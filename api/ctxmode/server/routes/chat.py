@@ -36,9 +36,12 @@ class _Running:
 
     def __init__(self, run: Callable[..., Reply], *, stream: bool) -> None:
         self.events: asyncio.Queue[str | Reply | Exception] = asyncio.Queue()
-        self._put = partial(asyncio.get_running_loop().call_soon_threadsafe, self.events.put_nowait)
+        self._loop = asyncio.get_running_loop()
         self._dropped = False
         threading.Thread(target=self._work, args=(run, stream), name="ctxmode-chat", daemon=True).start()
+
+    def _put(self, event: str | Reply | Exception) -> None:
+        self._loop.call_soon_threadsafe(self.events.put_nowait, event)
 
     def _on_text(self, text: str) -> None:
         if self._dropped:
@@ -63,7 +66,7 @@ class _Running:
         else:
             if not isinstance(event, CtxmodeError):
                 log.error("A chat failed.", exc_info=event)
-            yield b"event: error\ndata: %b\n\n" % failure_of(event).body
+            yield b"event: error\ndata: %b\n\n" % bytes(failure_of(event).body)
 
 
 @router.post("/chat", response_model=Reply, responses={200: {"content": {"text/event-stream": {}}}})

@@ -1,6 +1,5 @@
 """The chat proxy's routes."""
 
-from functools import partial
 from typing import Annotated, Any
 from urllib.parse import unquote_to_bytes
 
@@ -72,7 +71,7 @@ async def chat_completions(
     exchange = await run_in_threadpool(Exchange, user, body.model_dump(exclude_unset=True), choices)
     reply = await upstream.send(request, "chat/completions", exchange.body)
     if not reply.is_closed:
-        return Relay(reply, exchange.headers, partial(run_in_threadpool, exchange.store))
+        return Relay(reply, exchange.headers, lambda answer: run_in_threadpool(exchange.store, answer))
     if reply.is_success and (answer := whole_answer(reply.content)) and not await request.is_disconnected():
         await run_in_threadpool(exchange.store, answer)
     return passed_on(reply, exchange.headers)
