@@ -201,11 +201,14 @@ def test_the_recall_benchmark_sets_ctxmode_beside_its_baselines(data, tmp_path):
     for model in cache_folder().glob("granite*"):
         (cache / model.name).symlink_to(model)
     (tmp_path / "locomo.json").write_bytes(data.read_bytes())
+    peers = {"data": "locomo.json", "questions": {"all": 3, "early": 2, MARKUP: 1}}
+    (tmp_path / "peers-locomo.json").write_text(json.dumps(peers | {"systems": {"A peer": {"250": {"all": 0.5}}}}))
     script = Path(__file__).parents[2] / "benchmarks/recall.py"
     options = ["--sets", "locomo", "--budgets", "250", "2500", "--results", tmp_path, "--plot", tmp_path / "plot.svg"]
     environment = os.environ | {"CTXMODE_CACHE": str(cache)}
     table = subprocess.check_output([sys.executable, script, tmp_path, *options], env=environment, text=True)
     assert "| Window | 0.333 | 1.000 |" in table
+    assert "A peer, 250: 0.500" in (tmp_path / "plot.svg").read_text()
     for system in ("ctxmode", "BM25 alone", "Vectors alone"):
         assert f"| {system} | 1.000 | 1.000 |" in table
         assert f">{system}</text>" in (tmp_path / "plot.svg").read_text()
