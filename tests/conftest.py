@@ -1,12 +1,14 @@
 import os
 
 import pytest
-from hypothesis import settings
-from support import Clock
+from hypothesis import Phase, settings
 
 from ctxmode import Memory
+from support import Clock
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, phases=[Phase.explicit, Phase.generate]
+)
 settings.load_profile("seeded")
 # Test processes run side by side, and would otherwise each start a thread for every core.
 os.environ.setdefault("OMP_NUM_THREADS", "1")

@@ -26,6 +26,7 @@ _MENTION = re.compile(
     r"|[A-Za-z][a-z]{1,20}[A-Z]\w{1,40})(?![\w/-])|(?<=[a-z,] )[A-Z][a-z]{2,20}(?: [A-Z][a-z]{2,20})?",
     re.ASCII,
 )
+_NO_NAMES = ("None", "True", "False", "e.g", "i.e")
 _MOST_MENTIONS = 12
 _MOST_NEAR_PINS = 200
 
@@ -89,7 +90,7 @@ def stored_request(corpus: Corpus, session: str, content: object, mode: str | No
 
 def _mentions(items: Sequence[Item]) -> list[str]:
     found = (mention for item in items for mention in reversed(_MENTION.findall(item.text[-4000:])))
-    return list(islice(dict.fromkeys(found), _MOST_MENTIONS))
+    return list(islice((name for name in dict.fromkeys(found) if name not in _NO_NAMES), _MOST_MENTIONS))
 
 
 def _overlap(corpus: Corpus, modes: Registry, session: str, mode: str, asked: Item | None) -> list[Item]:
@@ -183,13 +184,12 @@ class Situation:
         """An entry that is critical only because it holds a constraint is not among them: its pin stands for it."""
         corpus, mode = self._loaded.corpus, self.request.mode.name
         marked = [corpus.items[position] for position in corpus.critical.get(self._session, ())]
-        pinned = {pin.text for pin in self.held.pins if pin.explicit} if marked else ()
         return self._offered(
             [
                 item
                 for item in sorted(marked, key=lambda item: item.order)
                 if self._modes.shares(item.mode, mode) and item is not self.asked
-                if item.text not in pinned and item.id not in self.held.outdated_sources
+                if item.id not in self.held.outdated_sources
             ],
             "critical",
         )

@@ -24,7 +24,6 @@ from ctxmode_memory.summaries.layers import Layers
 from ctxmode_memory.summaries.summary import lines_of, with_lines
 from ctxmode_memory.times import read_time, to_micros, zone_named
 from ctxmode_retrieval.assembly.plan import Meter
-from ctxmode_retrieval.embedding.calibration import PROBES
 from ctxmode_retrieval.embedding.encoder import Encoder
 from ctxmode_retrieval.index.cache import Cache
 from ctxmode_retrieval.index.vector_index import VectorIndex
@@ -56,7 +55,7 @@ class Runtime:
         self.database.guard = lambda sql: self._check_unchanged(settings.identity(sql))
         self.zone = zone_named(stored.get("timezone", "UTC"))
         self.modes = Registry.from_json(stored["modes"]) if "modes" in stored else Registry(builtin_modes())
-        self.router = Router(self.modes, self.encoder.queries, [text for pair in PROBES for text in pair])
+        self.router = Router(self.modes, self.encoder.queries)
         self.layers = Layers(self.modes, self._on_summary)
 
     def _settle_settings(self) -> dict[str, str]:

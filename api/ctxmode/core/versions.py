@@ -132,10 +132,12 @@ def checkpoint(runtime: Runtime, user: Owner, name: str, session: str, at: str |
 
 
 def rollback(runtime: Runtime, user: Owner, to: str | None, session: str) -> None:
-    with owners.writing(runtime.database, user) as tx:
+    with owners.writing(runtime.database, user, create=False) as tx:
         target = _step_of(tx, session, to)
         live = lineage(target, sessions.jumps_of(tx, session))
         messages = items.listed(tx, session=session, abandoned=True)
+        if not (messages or sessions.current_states(tx, session) or sessions.checkpoints_of(tx, session)):
+            raise NotFoundError(f"This user has no session {session!r}. `sessions` lists them.")
         left = [message.step for message in messages if not message.abandoned and not within(message.step, live)]
         revived = [message for message in messages if message.abandoned and within(message.step, live)]
         sessions.jump(tx, session, target, live)

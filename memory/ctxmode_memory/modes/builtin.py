@@ -2,10 +2,13 @@
 
 from ctxmode_memory.modes.mode import Mode
 
-# `general` has the widest examples, so that only a clear case leaves it.
-_GENERAL = (
+# The examples of a default mode that declares none.
+EVERYDAY = (
     "Hi, I need some help with something",
     "Hello!",
+    "The door code for the office is 7731",
+    "The serial number on the back is KX-2290",
+    "订单号我记在这里了，回头别忘了",
     "你好",
     "你好，我想请你帮个忙",
     "Can you help me plan a trip next month?",
@@ -91,7 +94,7 @@ _CHAT = (
 
 def builtin_modes() -> list[Mode]:
     return [
-        Mode("general", examples=_GENERAL, budget=2500),
+        Mode("general", budget=2500),
         Mode("code", examples=_CODE, window_tokens=3000, budget=6000),
         Mode("query", examples=_QUERY, window_tokens=1000, budget=2500),
         Mode("chat", examples=_CHAT, window_tokens=500, budget=2500),

@@ -4,6 +4,7 @@ import copy
 import json
 import uuid
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ctxmode_memory.constraints.pins import PinRow
 from ctxmode_memory.content import sendable
@@ -15,6 +16,7 @@ from ctxmode_retrieval.assembly.prefix import DETECTED_SHARE, build_prefix
 from ctxmode_retrieval.assembly.window import Fitted, Shown, Window
 from ctxmode_retrieval.ranking.candidates import Recalled
 from ctxmode_retrieval.ranking.passages import Evidence
+from ctxmode_retrieval.ranking.rank import SLIGHT
 
 # The most that recall and documents take from a window that would fill the budget.
 _RESERVED_SHARE = 0.4
@@ -35,6 +37,9 @@ def assemble(request: Request, standing: Standing, recalled: Recalled, evidence:
     tool_tokens = meter.count(json.dumps(tools, ensure_ascii=False)) if tools else 0
     prefix = build_prefix(request, standing, asking_tokens + tool_tokens)
     room = request.budget - asking_tokens - tool_tokens - prefix.tokens
+    if standing.critical:
+        pinned = {pin.text for pin in prefix.pins}
+        standing = replace(standing, critical=[c for c in standing.critical if c.unit[0].text not in pinned])
     packer = Packer(request, standing)
     if standing.state and not prefix.state:
         packer.omitted["state"] = ContextItem("state", "state", meter.count(standing.state), NO_ROOM, standing.state)
@@ -115,7 +120,7 @@ def _nearest_first(pins: Sequence[PinRow], standing: Standing) -> list[PinRow]:
 def _pack_constraints(packer: Packer, pins: Sequence[PinRow], standing: Standing, share: float) -> None:
     """The nearest always get half of the share. The rest goes only to those that clearly bear on the request."""
     for pin in _nearest_first(pins, standing):
-        limit = share if standing.closeness[pin.id] >= _RELEVANT_PIN else share / 2
+        limit = share if standing.closeness[pin.id] >= _RELEVANT_PIN or not packer.briefing.tokens else share / 2
         packer.constraint(pin, limit)
 
 
@@ -126,7 +131,7 @@ def _demand(request: Request, recalled: Recalled, evidence: Evidence | None) -> 
         if evidence and evidence.good
         else []
     )
-    if recalled.relevance > 0.05 and request.strategy != "full":
+    if recalled.relevance >= SLIGHT and request.strategy != "full":
         best = recalled.candidates if recalled.relevance > 0.5 else recalled.candidates[:2]
         wanted += [(c.unit[0].id, sum(item.tokens + 14.0 for item in c.unit)) for c in best]
     return wanted
@@ -196,7 +201,7 @@ def _pack_relevant(
             )
 
     limit = share(recalled.relevance)
-    if recalled.relevance > 0.05:
+    if recalled.relevance >= SLIGHT:
         limit = min(max(limit, briefing.tokens + _LEAST_RECALL), room)
     facts = [fact for fact in _nearest_first(standing.facts, standing) if standing.closeness[fact.id] >= _RELEVANT_FACT]
     offered = {candidate.unit[0].id for candidate in recalled.candidates[:10]}

@@ -116,6 +116,8 @@ class Packer:
         if candidate.correction and not self._corrected(candidate, limit, whole_up_to):
             self.omit(candidate, "a later entry corrects it, and both do not fit")
             return False
+        if first.id in self.shown:  # Its correction was a result of the same call.
+            return True
         room = limit - self.briefing.tokens
         may_cut = whole_up_to is not None and (candidate.span is not None or (len(candidate.unit) > 1 and tokens > 100))
         # Stored counts include media, which are only named here; the margin spares counting what cannot fit.
@@ -148,6 +150,7 @@ class Packer:
             line
             for line in lines_of(summary)
             if line.source not in self.shown and line.text not in self._standing.pinned_sentences
+            if (line.speaker, line.text) not in self._shown_texts
         ]
         if not usable or self.shown.issuperset(details["sources"]):
             self.omit(candidate, "its sources are in the prompt")
@@ -156,8 +159,8 @@ class Packer:
         lines = []
         for line in usable:
             who = wording.speaker(line.speaker, line.speaker) if line.speaker else "summary"
-            lines.append(Line("summaries", (summary.time, details["last"]), "", header=header, source=line.source))
-            lines[-1].text = f"{who}{_LABELS[line.section]}: {wording.quoted(line.text)}"
+            text = f"{who}{_LABELS[line.section]}: {wording.quoted(line.text)}"
+            lines.append(Line("summaries", (summary.time, details["last"]), text, header=header, source=line.source))
         if not self.briefing.add(lines, limit):
             self.omit(candidate, NO_ROOM)
             return False

@@ -18,6 +18,7 @@ from ctxmode_retrieval.ranking.candidates import Candidate
 class Meter:
     def __init__(self, count: TokenCounter) -> None:
         self.count = count
+        self._overhead = count("")
         self._estimates = count is estimate_tokens
 
     def message(self, message: Message) -> int:
@@ -25,7 +26,7 @@ class Meter:
 
     def line(self, text: str) -> float:
         """What a line adds to a message. Exact for the estimate; for a tokenizer, the whole is counted again."""
-        return weight(text) + 0.25 if self._estimates else self.count(f"{text}\n")
+        return weight(text) + 0.25 if self._estimates else self.count(f"{text}\n") - self._overhead
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,7 +17,7 @@ from ctxmode_memory.times import from_micros
 CONSTRAINTS = "## Constraints"
 STATE = "## Task state"
 HEADINGS = {
-    "constraints": "## Constraints for this request",
+    "constraints": "## Relevant constraints",
     "profile": "## Profile",
     "summaries": "## Summaries",
     "recalled": "## Recalled history",

@@ -9,7 +9,7 @@ from ctxmode_memory.protocols import Floats
 from ctxmode_retrieval.embedding.default import MODEL
 
 # Each question is answered by its own statement, and has nothing to do with the others.
-PROBES = (
+_PROBES = (
     ("When is my dentist appointment?", "The dentist moved me to Thursday at nine."),
     ("Which database did we choose?", "After the review we settled on PostgreSQL."),
     ("What is my dog called?", "We adopted a beagle and named him Toast."),
@@ -41,9 +41,9 @@ DEFAULT_SCALE = Scale(0.544, 0.716)
 
 
 def measure(embed: Callable[[Sequence[str], bool], Floats]) -> Scale:
-    questions, answers = zip(*PROBES, strict=True)
+    questions, answers = zip(*_PROBES, strict=True)
     cosines = embed(questions, True) @ embed(answers, False).T
-    unrelated = float(cosines[~np.eye(len(PROBES), dtype=bool)].mean())
+    unrelated = float(cosines[~np.eye(len(_PROBES), dtype=bool)].mean())
     return Scale(unrelated, max(float(cosines.diagonal().mean()), unrelated + 0.02))
 
 

@@ -15,7 +15,7 @@ from ctxmode_memory.store.owners import Owner, Stamp
 from ctxmode_memory.store.sessions import StateRow
 from ctxmode_retrieval.index.corpus import Corpus
 
-MOST_BYTES = 1_000_000_000
+MOST_BYTES = 800_000_000
 IDLE_MICROSECONDS = 3_600_000_000
 _EMPTY_BYTES = 50_000
 

@@ -42,12 +42,18 @@ class Postings:
         starts = np.flatnonzero(np.concatenate(([True], (terms[1:] != terms[:-1]) | (passages[1:] != passages[:-1]))))
         counts = np.diff(starts, append=len(terms)).astype(np.float32)
         firsts = np.flatnonzero(np.concatenate(([True], terms[1:] != terms[:-1])))
-        for run in (self._large, self._small):
-            firsts = firsts[run.terms.searchsorted(terms[firsts]) == run.terms.searchsorted(terms[firsts], "right")]
+        firsts = firsts[self.frequency(terms[firsts]) == 0]
         self._small = _merged(self._small, _Run(terms[starts], passages[starts].astype(np.int32), counts))
         if len(self._small.terms) > max(_MERGE_AT, len(self._large.terms) // 64):
             self._large, self._small = _merged(self._large, self._small), self._empty
         return passages[firsts]
+
+    def frequency(self, terms: Ints) -> Ints:
+        """In how many passages each term occurs."""
+        large, small = (
+            run.terms.searchsorted(terms, "right") - run.terms.searchsorted(terms) for run in (self._large, self._small)
+        )
+        return large + small
 
     def find(self, terms: Ints) -> tuple[Ints, Ints, NDArray[np.float32]]:
         """For each posting of the terms: the term's index, the passage, and how often it occurs there."""

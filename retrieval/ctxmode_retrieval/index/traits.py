@@ -11,10 +11,10 @@ _DATED = re.compile(
 )
 _CORRECTING = re.compile(
     r"\b(?:actually|correction|instead|no longer|any ?more|now|new|sorry|i meant?|scratch that|turns? out|wrong|mistake"
-    r"|(?:chang|mov|switch|updat|reschedul|postpon|replac|renam|rais|lower|increas|reduc"
-    r"|upgrad|push)(?:e|ed)?"
+    r"|(?:chang|mov|switch|updat|reschedul|postpon|replac|renam|rais|lower|increas|reduc|upgrad|push)(?:e|ed)?"
     r"|cancell?ed)\b"
-    r"|其实|更正|纠正|[说记写弄搞]错|不对|不再|现在|改|换|搬|调[整到]|推迟|提前|取消|更新|变[成为更]|[提涨降]到|新的"
+    r"|其实|更正|纠正|[说记写弄搞]错|不对|不再|现在|改|换|搬|调[整到]"
+    r"|推迟|提前|取消|更新|变[成为更]|[提涨降]到|新的"
 )
 _RETRACTING = re.compile(
     r"\b(?:actually,|correction|i meant|scratch that|my (?:mistake|bad)|make (?:that|it)|that['’]s wrong|no,? wait|wait,? no"

@@ -34,8 +34,10 @@ class Matches:
 
     def __init__(self, corpus: Corpus, query: Query, visible: Mask, ignored: Collection[str]) -> None:
         words = [word for word in query.terms if word not in ignored]
-        # A long paste keeps its identifiers, and the words nearest its end.
-        words = sorted(words, key=lambda word: word not in query.identifiers)[:_MOST_TERMS]
+        if len(words) > _MOST_TERMS:
+            # Of a long request, the rarest words that occur at all say most, and are the quickest to look up.
+            frequency = corpus.postings.frequency(hashed(words))
+            words = [words[index] for index in np.lexsort((frequency, frequency == 0))[:_MOST_TERMS]]
         term, passage, count = corpus.postings.find(hashed(words))
         item = corpus.item_of.values[passage]
         seen = visible[item]
@@ -44,6 +46,7 @@ class Matches:
         self.term, self.passage, self.count, self.item = term, passage, count, item
         self.frequency = np.bincount(term, minlength=len(words))
         self.is_identifier = np.array([word in query.identifiers for word in words], dtype=bool)
+        self.is_name = np.array([word in query.names for word in words], dtype=bool)
         weights = idf(self.frequency, corpus.live_passages) * [query.terms[word] for word in words]
         self.total = float(weights.sum())
         self.weights = weights / max(self.total, 1e-9)

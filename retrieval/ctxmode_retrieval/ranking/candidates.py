@@ -8,6 +8,7 @@ import numpy as np
 from ctxmode_memory.items import Item
 from ctxmode_memory.protocols import Ints, Mask
 from ctxmode_memory.turns import Unit, units
+from ctxmode_retrieval.index.arrays import top
 from ctxmode_retrieval.index.corpus import Corpus
 from ctxmode_retrieval.index.traits import CORRECTS, RETRACTS
 from ctxmode_retrieval.ranking.pool import Pool, Values
@@ -22,7 +23,8 @@ _EXCERPT_FROM = 80
 # A summary enters before a fragment only if it is this much likelier to help.
 _SUMMARY_HANDICAP = 3.0
 _NEAR_REPEAT, _REPEAT_PENALTY = 0.88, 0.7
-_SAME_SUBJECT = 0.5
+_SAME_SUBJECT, _SAME_ANSWER = 0.5, 0.25
+_LEADING = 4
 _TOOL_REACH = 64
 
 
@@ -99,13 +101,18 @@ def _distinct(pool: Pool, order: Values, budget: int, shown: Collection[Item]) -
     return list(kept.values()), repeats
 
 
-def _corrections(pool: Pool, positions: Ints, vectors: Values) -> dict[int, int]:
+def _corrections(pool: Pool, positions: Ints, vectors: Values, alike: Mask) -> dict[int, int]:
     """From a message's position to that of the latest message in which its speaker seems to change it."""
     corpus = pool.corpus
     speaker, step = corpus.speaker.values, corpus.time.values
     cued = pool.items[pool.traits[pool.own, CORRECTS]]
     later = np.concatenate((cued, positions))
-    similar = np.hstack((vectors @ pool.centred_vectors(cued).T > _SAME_SUBJECT, vectors @ vectors.T > _NEAR_REPEAT))
+    # Two messages that both match the request closely need to resemble each other less.
+    cosines = pool.cosine[pool.own]
+    leading = max(cosines[top(cosines, _LEADING)].min(), cosines.max() / 2)
+    both_lead = np.outer(pool.cosine[pool.slot[positions]] >= leading, pool.cosine[pool.slot[cued]] >= leading)
+    same_subject = vectors @ pool.centred_vectors(cued).T > np.where(both_lead, _SAME_ANSWER, _SAME_SUBJECT)
+    similar = np.hstack((same_subject, alike))
     found: dict[int, int] = {}
     for row, column in zip(*np.nonzero(similar), strict=True):
         old, new = int(positions[row]), int(later[column])
@@ -137,7 +144,8 @@ def shortlist(
     columns = np.array(kept)
     compared = pool.items[columns[:_MOST_COMPARED]]
     vectors = pool.centred_vectors(compared)
-    lookalikes = np.tril(vectors @ vectors.T > _NEAR_REPEAT, -1).sum(axis=1)
+    alike = vectors @ vectors.T > _NEAR_REPEAT
+    lookalikes = np.tril(alike, -1).sum(axis=1)
     adjusted = worth[columns]
     adjusted[: len(compared)] -= _REPEAT_PENALTY * np.maximum(lookalikes - 1, 0)
     columns = columns[np.argsort(-adjusted, kind="stable")]
@@ -152,7 +160,7 @@ def shortlist(
     for position in pool.items[best[tokens[best] > _EXCERPT_FROM]].tolist():
         if position in by_position:
             by_position[position].span = pool.best_span(position)
-    _link_corrections(pool, by_position, _corrections(pool, compared, vectors), replaced_by)
+    _link_corrections(pool, by_position, _corrections(pool, compared, vectors, alike), replaced_by)
     passed = [Candidate((corpus.items[pool.items[column]],), float(scores[column])) for column in repeats[:10]]
     return candidates, passed
 

@@ -1,18 +1,21 @@
 """Picks the passages of a knowledge base that are worth citing."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from ctxmode_memory.items import Item
+from ctxmode_memory.text import chinese_count
 from ctxmode_retrieval.embedding.calibration import Scale
 from ctxmode_retrieval.ranking.pool import Pool
 from ctxmode_retrieval.ranking.rank import Ranking, coverage, has_identifier
 
-GOOD_EVIDENCE = 1.25
-# A passage this far below the best is too unlikely to be worth its tokens.
-_MOST_BEHIND = 5.0
+GOOD_EVIDENCE = 1.3
+# A passage this far below the best, or with half its score, is too unlikely to be worth its tokens.
+_MOST_BEHIND = 6.0
+_USUAL_CHUNKS = 150
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,18 +38,26 @@ class Evidence:
         return self.strength >= GOOD_EVIDENCE
 
 
-def strength(pool: Pool, scale: Scale) -> float:
-    return scale.closeness(pool.best_raw_cosine) + 0.6 * coverage(pool) + 0.3 * has_identifier(pool)
+def _is_chinese(text: str) -> bool:
+    return chinese_count(text) * 5 > len(text)
+
+
+def strength(pool: Pool, best: Item, scale: Scale) -> float:
+    found = scale.closeness(pool.best_raw_cosine) + 0.8 * coverage(pool) + 0.3 * has_identifier(pool)
+    # Across languages no words are shared and cosines are lower. In a small collection, less is close by chance.
+    across = _is_chinese(pool.query.text) != _is_chinese(best.text)
+    return found + 0.4 * across + 0.06 * max(math.log(_USUAL_CHUNKS / pool.corpus.live_passages), 0)
 
 
 def evidence(knowledge: str, ranking: Ranking, scale: Scale, budget: int) -> Evidence:
     pool, order = ranking.pool, np.argsort(-ranking.scores, kind="stable")
-    order = order[ranking.scores[order] >= ranking.scores[order[0]] - _MOST_BEHIND]
+    best = ranking.scores[order[0]]
+    order = order[ranking.scores[order] >= best - min(_MOST_BEHIND, abs(best) / 2)]
     tokens = pool.corpus.tokens.values[pool.items[order]]
     order = order[: int(np.searchsorted(tokens.cumsum(), budget)) + 5]
     rows = zip(pool.items[order].tolist(), ranking.scores[order].tolist(), ranking.signals(order), strict=True)
     passages = [Passage(knowledge, pool.corpus.items[position], score, signals) for position, score, signals in rows]
-    return Evidence(passages, strength(pool, scale))
+    return Evidence(passages, strength(pool, passages[0].chunk, scale))
 
 
 def joined(found: list[Evidence]) -> Evidence:

@@ -29,6 +29,7 @@ _NEW_SUBJECT = re.compile(
 )
 # A name, or "my ...", gives the request a subject of its own.
 _OWN_SUBJECT = re.compile(r"(?<=[\w,] )[A-Z][a-z]|\b[Mm]y\b|我(?:的|家|们的)")
+_NAME = re.compile(r"(?<=[\w,] )[A-Z][a-z]+|(?<=[\u4e00-\u9fff])[A-Za-z]{2,}")
 _RECAP = re.compile(
     r"\b(?:where (?:were|was) (?:we|i)\b(?! [a-z])|where did (?:we|i) (?:leave off|stop|get to)|recap|catch me up"
     r"|what (?:were|have) we (?:been )?(?:doing|discuss|talk|work|done|cover|decid)|pick up where|left off"
@@ -49,6 +50,7 @@ class Query:
     terms: dict[str, float]
     """Each word, and how much it counts."""
     identifiers: frozenset[str]
+    names: frozenset[str]
     periods: tuple[tuple[int, int], ...]
     recap: bool
     """It asks where things stand."""
@@ -88,6 +90,7 @@ def read_query(text: str, vector: Floats, now: datetime, earlier: Sequence[tuple
         vector=vector,
         terms=terms,
         identifiers=frozenset(identifiers(text)),
+        names=frozenset(words(" ".join(_NAME.findall(text)))),
         periods=tuple((to_micros(period.start), to_micros(period.end)) for period in periods(text, now)),
         recap=_RECAP.search(text) is not None,
         follows=earlier[0][0].text[:400] if earlier else "",

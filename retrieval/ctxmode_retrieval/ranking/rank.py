@@ -1,5 +1,6 @@
 """Scores a pool, and tells whether any of it is relevant at all."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -14,8 +15,9 @@ from ctxmode_retrieval.ranking.signals import Signal
 
 _RERANKED = 40
 _RERANKER_WEIGHT = 0.6
-# What a word that occurs this seldom, or less, names is worth recalling whatever the vectors say.
-_RARE = 3
+_USUAL_HISTORY, _WELL_COVERED = 600, 0.35
+SLIGHT = 0.05
+"""The relevance of a history that may or may not bear on the request: enough for its best few messages."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,12 @@ def relevance(pool: Pool, scale: Scale) -> float:
     """How much of the room for recall a history deserves, from 0 to 1."""
     if pool.query.recap or has_identifier(pool):
         return 1.0
-    closeness = scale.closeness(pool.best_raw_cosine)
+    covered = coverage(pool)
+    evidence = scale.closeness(pool.best_raw_cosine) + 0.25 * covered
     if pool.named or pool.in_periods(pool.corpus.time.values[pool.items]).any():
-        closeness += 0.3
-    return float(np.interp(closeness + 0.25 * coverage(pool), (0.3, 0.5, 0.95, 1.1), (0, 0.08, 0.12, 1)))
+        evidence += 0.3
+    # The fewer the messages, the less likely it is that one of them is close by chance.
+    evidence += 0.06 * max(math.log(_USUAL_HISTORY / pool.corpus.live_passages), 0)
+    deserved = float(np.interp(evidence, (0.6, 0.61, 0.95, 1.1), (0, SLIGHT, SLIGHT, 1)))
+    shares_a_name = (pool.matches.frequency[pool.matches.is_name] > 0).any()
+    return max(deserved, SLIGHT) if shares_a_name or covered >= _WELL_COVERED else deserved

@@ -109,7 +109,7 @@ def date(pool: Pool) -> Values:
 
 def length(pool: Pool) -> Values:
     """The log of how far it is longer than an ordinary message. A long text matches many requests by chance."""
-    logs: Values = np.log(np.maximum(pool.corpus.tokens.values[pool.items] / _ORDINARY_TOKENS, 1))
+    logs: Values = np.log(np.clip(pool.corpus.tokens.values[pool.items] / _ORDINARY_TOKENS, 1, 4))
     return logs
 
 
@@ -144,10 +144,6 @@ def novelty(pool: Pool) -> Values:
 
 def passage_cosine(pool: Pool) -> Values:
     return pool.cosine[pool.own]
-
-
-def document_cosine(pool: Pool) -> Values:
-    return pool.best_in_group(pool.cosine[pool.own])
 
 
 def passage_keywords(pool: Pool) -> Values:

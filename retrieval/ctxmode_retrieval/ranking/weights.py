@@ -27,9 +27,8 @@ FITTED: dict[Signal, float] = {
 MESSAGES: dict[Signal, float] = {**FITTED, signals.best_match: 3.5, signals.identifier: 4.0}
 
 CHUNKS: dict[Signal, float] = {
-    signals.passage_cosine: 8,
-    signals.document_cosine: 2,
-    signals.passage_keywords: 6,
-    signals.document_keywords: 4,
-    signals.identifier: 4.0,
+    signals.passage_cosine: 10.0,
+    signals.passage_keywords: 5.0,
+    signals.document_keywords: 10.0,
+    signals.identifier: 3.0,
 }
