@@ -243,6 +243,22 @@ def test_a_long_read_postpones_the_clearing_with_a_warning(store, caplog):
         assert files_holding(store, *SECRETS) == []
 
 
+def test_stray_memory_that_chroma_wrote_to_unused_slots_is_cleared(tmp_path, caplog):
+    """Which text the allocator leaves there is chance, so the test puts it there."""
+    with open_store(tmp_path) as memory:
+        fill(memory, turns=1)
+        memory.flush()
+        for path in (*tmp_path.rglob("data_level0.bin"), *tmp_path.rglob("length.bin")):
+            with path.open("r+b") as file:
+                file.seek(-len(RULE), io.SEEK_END)
+                file.write(RULE.encode())
+        assert len(files_holding(tmp_path / "chroma", *SECRETS)) >= 4
+    assert files_holding(tmp_path, *SECRETS) == []
+    with open_store(tmp_path) as memory:
+        assert_sound(memory)
+    assert "rebuilt" not in caplog.text
+
+
 def holding_vector(folder, packed):
     """Chroma widens a vector and may scale it, so this looks for any run of floats that points the same way."""
     vector, found = np.frombuffer(packed, "<f2").astype(np.float32), files_holding(folder, packed)

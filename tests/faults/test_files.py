@@ -85,12 +85,12 @@ def test_an_index_from_another_moment_is_not_trusted(small, tmp_path):
         assert_sound(memory)
 
 
-def test_a_sound_index_is_kept(small):
-    before = sorted(path.name for path in (small / "chroma").iterdir())
+def test_a_sound_index_is_kept(large):
+    before = sorted(path.name for path in (large / "chroma").iterdir())
     for _ in range(2):
-        with open_store(small) as memory:
+        with open_store(large) as memory:
             assert_sound(memory)
-    assert sorted(path.name for path in (small / "chroma").iterdir()) == before
+    assert sorted(path.name for path in (large / "chroma").iterdir()) == before
 
 
 @pytest.mark.parametrize("harm", [cut, scramble, os.remove, lambda path: path.write_bytes(b"")])

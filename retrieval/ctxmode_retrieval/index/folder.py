@@ -8,6 +8,7 @@ import json
 import logging
 import os
 import shutil
+import struct
 import uuid
 import zlib
 from pathlib import Path
@@ -24,8 +25,22 @@ GENERATION = "index_generation"
 _OWNED = "index_folder"
 # Chroma's runtime hangs in a child that was forked after it started.
 _started_in: set[int] = set()
+# A graph's header begins with its format, an offset, its capacity, its number of vectors, and the bytes of each.
+_GRAPH_HEADER, _GRAPH_FORMAT = struct.Struct("<iQQQQ"), 1
 
 log = logging.getLogger("ctxmode.index")
+
+
+def _blank_unused(graph: Path) -> None:
+    """Chroma fills a graph's unused slots with uninitialised memory, which can hold any text that this process saw."""
+    version, _, _, count, size = _GRAPH_HEADER.unpack_from((graph / "header.bin").read_bytes())
+    if version != _GRAPH_FORMAT:
+        log.warning("The index in %s has an unknown format, so its unused slots are not cleared.", graph)
+        return
+    for name, used in (("data_level0.bin", count * size), ("length.bin", count * 4)):
+        if (whole := (graph / name).stat().st_size) > used:
+            os.truncate(graph / name, used)
+            os.truncate(graph / name, whole)
 
 
 class IndexFolder:
@@ -35,6 +50,7 @@ class IndexFolder:
         self._seal = store / "chroma.seal"
         self._lock = FileLock(store / "chroma.lock", mode=0o600, thread_local=False)
         self._opened_with: dict[Path, int] = {}
+        self._unsealed = False
 
     def claim(self) -> bool:
         """Takes the folder for the life of this object, unless another has it."""
@@ -48,7 +64,15 @@ class IndexFolder:
         return True
 
     def release(self) -> None:
-        self._lock.release()
+        """An index that could not be sealed is of no use to the next process, and may hold stray text."""
+        try:
+            if self._unsealed:
+                self._unsealed = False
+                self.empty()
+        except OSError as error:
+            log.warning("The unusable index in %s could not be removed: %s", self.path, error)
+        finally:
+            self._lock.release()
 
     def _sizes(self) -> dict[Path, int]:
         return {path: path.stat().st_size for path in sorted(self.path.rglob("*")) if path.is_file()}
@@ -82,6 +106,7 @@ class IndexFolder:
             log.warning("The index in %s is damaged or out of date, and is rebuilt from the database.", self.path)
         self._seal.unlink(missing_ok=True)
         self._next_generation()
+        self._unsealed = True
         _started_in.add(os.getpid())
         self._opened_with = self._sizes()
         return intact
@@ -111,6 +136,8 @@ class IndexFolder:
             if self._harmed_while_open(sizes):
                 log.warning("Files in %s were removed or cut short, so the index will be rebuilt.", self.path)
                 return
+            for header in self.path.glob("*/header.bin"):
+                _blank_unused(header.parent)
             # After a power cut, no checksum would tell that a large file had not reached the disk.
             for path in (path for path, size in sizes.items() if size > _CHECKSUM_UP_TO):
                 with path.open("r+b") as file:
@@ -118,5 +145,6 @@ class IndexFolder:
             listing = self._listing(self._next_generation())
             self._seal.touch(mode=0o600)
             self._seal.write_bytes(listing)
-        except OSError as error:
+            self._unsealed = False
+        except (OSError, struct.error) as error:
             log.warning("The index in %s could not be sealed, so it will be rebuilt: %s", self.path, error)
