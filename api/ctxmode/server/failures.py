@@ -18,7 +18,9 @@ _KINDS: dict[type[Exception], tuple[int, str]] = {
     errors.ModelError: (502, "model"),
     errors.StoreError: (503, "store"),
 }
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 413: {"Connection": "close"}, 429: {"Retry-After": "1"}}
+_CLOSING = {"Connection": "close"}
+# uvicorn drops the connection after an unexpected failure, so the client must not send its next request on it.
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 413: _CLOSING, 429: {"Retry-After": "1"}, 500: _CLOSING}
 
 
 @dataclass(frozen=True)

@@ -109,6 +109,7 @@ def test_an_upload_is_searched_and_cited(http, name):
     [document] = ok(http.post(f"{base}/files", files={"file": file}, data={"metadata": '{"team": "hr"}'}))["items"]
     assert (document["id"], document["metadata"]) == ("退款.md", {"team": "hr"})
     assert ok(http.post(f"{base}/search", json={"query": "refund", "where": {"team": "it"}}))["items"] == []
+    assert http.post(f"{base}/files", files={"file": file}, data={"encoding": "a\0"}).status_code == 400
     context = ok(http.post(f"{base}/assemble", json={"request": "How long do refunds take?"}))
     assert context["citations"]["1"]["document"] == "退款.md"
 

@@ -10,6 +10,7 @@ from ctxmode.server.callers import TheKnowledge, topic
 from ctxmode.server.pages import Page, Paging
 from ctxmode.server.paths import Name
 from ctxmode.server.shaping import ShapedContext, Shaping
+from ctxmode_memory.checks import check_name
 from ctxmode_memory.records import Document, Hit
 
 router = topic("knowledge", "/v1/knowledge/{knowledge}")
@@ -67,6 +68,7 @@ def add_file(
     encoding: Annotated[str, Form()] = "utf-8",
 ) -> Page[Document]:
     """A JSONL file gives a document for each line, and any other file one."""
+    check_name(encoding, "encoding")
     fields = read_json(metadata.encode(errors="surrogatepass"), "metadata")
     return Page(base.add_file(file.file.read(), id=id or file.filename or "", metadata=fields, encoding=encoding), None)
 
