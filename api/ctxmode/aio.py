@@ -22,6 +22,14 @@ def _threaded(method: Callable[Concatenate[Any, _P], _Result]) -> "_Threaded[_P,
     return _Threaded(method)
 
 
+def _threaded_static(function: Callable[_P, _Result]) -> "staticmethod[_P, Coroutine[Any, Any, _Result]]":
+    @functools.wraps(function)
+    async def call(*arguments: _P.args, **options: _P.kwargs) -> _Result:
+        return await asyncio.to_thread(function, *arguments, **options)
+
+    return staticmethod(call)
+
+
 class _Threaded(Generic[_P, _Result]):
     """Gives a wrapper the async form of a method, with the method's own signature and docstring."""
 
@@ -44,8 +52,12 @@ class _Wrapper:
 
     def __init_subclass__(cls, wraps: type) -> None:
         for name, member in vars(wraps).items():
-            if inspect.isfunction(member) and not name.startswith("_") and name not in vars(cls):
+            if name.startswith("_") or name in vars(cls):
+                continue
+            if inspect.isfunction(member):
                 setattr(cls, name, _Threaded(member))
+            elif isinstance(member, staticmethod | classmethod):
+                setattr(cls, name, _threaded_static(getattr(wraps, name)))
 
 
 class AsyncUser(_Wrapper, wraps=User):
@@ -123,6 +135,13 @@ class AsyncMemory(_Wrapper, wraps=Memory):
         self._target = self._opened
         self._lock = threading.Lock()
 
+    @classmethod
+    async def from_config(
+        cls, location: str | os.PathLike[str], config: str | os.PathLike[str], **options: Any
+    ) -> Self:
+        """Opens a store with the settings and modes of a ctxmode.toml. `options` outrank the file."""
+        return cls(await asyncio.to_thread(Memory.from_config, location, config, **options))
+
     def _opened(self) -> Memory:
         with self._lock:
             if self._closed:
@@ -153,6 +172,12 @@ class AsyncMemory(_Wrapper, wraps=Memory):
     flush = _threaded(Memory.flush)
     export = _threaded(Memory.export)
     import_file = _threaded(Memory.import_file)
+    doctor = _threaded(Memory.doctor)
+    compact = _threaded(Memory.compact)
+    backup = _threaded(Memory.backup)
+    copy = _threaded(Memory.copy)
+    restore = _threaded_static(Memory.restore)
+    reembed = _threaded_static(Memory.reembed)
 
     async def close(self) -> None:
         """Closes the store, also one that was given as an open Memory."""

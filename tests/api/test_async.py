@@ -54,7 +54,7 @@ def test_the_loop_runs_while_the_model_works(tmp_path, options):
 @pytest.mark.parametrize("plain", [Memory, User, Knowledge])
 def test_every_public_method_has_an_async_form_with_the_same_signature(plain):
     wrapper = getattr(aio, f"Async{plain.__name__}")
-    for name, method in inspect.getmembers(plain, inspect.isfunction):
+    for name, method in inspect.getmembers(plain, inspect.isroutine):
         if not name.startswith("_") and name not in ("user", "knowledge"):
             assert inspect.iscoroutinefunction(getattr(wrapper, name)), name
             assert inspect.signature(getattr(wrapper, name)) == inspect.signature(method), name
@@ -65,10 +65,15 @@ def test_a_method_that_no_wrapper_lists_runs_in_a_thread_too():
         def thread(self):
             return threading.current_thread()
 
+        @staticmethod
+        def static_thread():
+            return threading.current_thread()
+
     class Wrapped(aio._Wrapper, wraps=Plain):
         _target = Plain
 
     assert asyncio.run(Wrapped().thread()) is not threading.current_thread()
+    assert asyncio.run(Wrapped.static_thread()) is not threading.current_thread()
 
 
 def test_an_open_memory_can_be_wrapped(open_memory, options):
@@ -77,6 +82,16 @@ def test_an_open_memory_can_be_wrapped(open_memory, options):
     assert [entry.text for entry in memory.user("ann").entries()] == ["hello"]
     with pytest.raises(InputError, match="already open"):
         AsyncMemory(memory, timezone="UTC")
+
+
+def test_a_store_opens_with_a_config_file(tmp_path, options):
+    (tmp_path / "ctxmode.toml").write_text('timezone = "Asia/Shanghai"')
+
+    async def main():
+        async with await AsyncMemory.from_config(tmp_path / "store", tmp_path / "ctxmode.toml", **options) as memory:
+            return await memory.user("ann").add("hello")
+
+    assert asyncio.run(main()).time.isoformat().endswith("+08:00")
 
 
 def test_closing_an_unused_store_creates_nothing(tmp_path):
