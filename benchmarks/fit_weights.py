@@ -125,9 +125,8 @@ def report(data: dict[str, list[Ranked]]) -> None:
             f"    signals.{name}: {weight:.2f}," for name, weight in zip(NAMES[: len(FITTED)], weights, strict=False)
         )
     )
-    print(
-        f"\n| Weights | {' | '.join(f'{name}, {budget:,}' for name, budget in COLUMNS)} |\n{'|---' * (len(COLUMNS) + 1)}|"
-    )
+    print(f"\n| Weights | {' | '.join(f'{name}, {budget:,}' for name, budget in COLUMNS)} |")
+    print("|---" * (len(COLUMNS) + 1) + "|")
     row("Fitted on all three sets", lambda _: weights)
     others = {left: fit({name: own for name, own in data.items() if name != left}) for left in data}
     row("Fitted on the other two sets", others.__getitem__)

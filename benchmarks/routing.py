@@ -36,9 +36,7 @@ def accuracy(clinc: dict) -> None:
             right += router.route(text, vector, None).mode == domain
             seconds.append(time.perf_counter() - started)
         shares.append(right / len(vectors))
-    print(
-        f"Accuracy over {DRAWS} draws of examples: {statistics.mean(shares):.3f} ({min(shares):.3f} to {max(shares):.3f})"
-    )
+    print(f"Accuracy over {DRAWS} draws: {statistics.mean(shares):.3f} ({min(shares):.3f} to {max(shares):.3f})")
     print(f"Median time beyond the embedding: {statistics.median(seconds) * 1000:.2f} ms")
 
 
@@ -66,7 +64,7 @@ def critical_entries(clinc: dict) -> None:
                 reached += sum(text in prompt for text in critical)
                 in_window += sum(text in said[-40:] for text in critical)
     print(
-        f"Critical entries in the prompt: {reached / asked:.3f} of {asked}; in a plain 20-turn window: {in_window / asked:.3f}"
+        f"Of {asked} critical entries, in the prompt: {reached / asked:.3f}; in a 20-turn window: {in_window / asked:.3f}"
     )
 
 

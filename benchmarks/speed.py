@@ -6,7 +6,6 @@ The first run builds its stores in WORK_FOLDER (see large_stores.py), which take
 """
 
 import argparse
-import json
 import shutil
 import socket
 import subprocess
@@ -98,9 +97,7 @@ def buried(stores: Stores) -> None:
                 context = memory.user(USER).assemble(question.text, session="new", budget=2500, now=question.now)
                 times.append((time.perf_counter() - started) * 1000)
                 shares.append(evidence_in_budget(context.messages, [texts[id] for id in question.evidence]))
-        print(
-            f"Evidence in budget, {size or len(texts):,} messages, {search}: {np.mean(shares):.3f} in {np.median(times):.1f} ms"
-        )
+        print(f"Recall, {size or len(texts):,} messages, {search}: {np.mean(shares):.3f} in {np.median(times):.1f} ms")
 
 
 def crowd(stores: Stores) -> None:
@@ -181,7 +178,8 @@ def one_shot(stores: Stores) -> None:
         )
 
     def load(_: str) -> None:
-        code = f"import sentence_transformers as s; s.SentenceTransformer({json.dumps(MODEL)}, revision='{REVISION}', local_files_only=True)"
+        arguments = f"{MODEL!r}, revision={REVISION!r}, local_files_only=True"
+        code = f"import sentence_transformers; sentence_transformers.SentenceTransformer({arguments})"
         subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
 
     row(

@@ -13,6 +13,7 @@ from ctxmode_memory.protocols import Ints
 
 _HAN = r"\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff"
 _TOKEN = re.compile(rf"([{_HAN}]+)|([^\W_{_HAN}]++(?:[-_./][^\W_{_HAN}]++)*+)")
+_PAIR = re.compile(rf"(?=([{_HAN}]{{2}}))")
 _JOINT = re.compile(r"[-_./]")
 _CONTRACTION = re.compile(r"['’](?:s|m|d|re|ve|ll)\b")
 _NEGATION = re.compile(r"n['’]t\b")
@@ -65,6 +66,15 @@ def words(text: str) -> list[str]:
             if other[0] == "v" and other[1].isdigit():
                 found.append(other[1:])
     return found
+
+
+def indexed(text: str) -> Ints:
+    """What a text is found by: its words, and every other pair of Chinese characters, as a segmenter is often wrong."""
+    found = words(text)
+    if not text.isascii():
+        known = set(found)
+        found += [pair for pair in _PAIR.findall(text) if pair not in known]
+    return hashed(found)
 
 
 def identifiers(text: str) -> list[str]:

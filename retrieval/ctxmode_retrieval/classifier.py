@@ -15,9 +15,12 @@ _RIDGE, _LINEAR, _GRAMS, _WORDS = 0.05, 0.4, 0.3, 0.15
 
 
 def _grams(text: str) -> Iterable[str]:
-    for word in unicodedata.normalize("NFKC", text).casefold().split():
-        padded, sizes = f" {word} ", (3, 4, 5) if word.isascii() else (1, 2, 3)
-        yield from (padded[start : start + size] for size in sizes for start in range(len(padded) - size + 1))
+    return {
+        padded[start : start + size]
+        for padded in map(" {} ".format, unicodedata.normalize("NFKC", text).casefold().split())
+        for size in ((3, 4, 5) if padded.isascii() else (1, 2, 3))
+        for start in range(len(padded) - size + 1)
+    }
 
 
 class _Wording:
@@ -36,8 +39,8 @@ class _Wording:
         return self._table.T @ self._table
 
     def to(self, text: str) -> Floats:
-        rows = sorted(
-            {self._rows[feature] for feature in self._features(text[:_READ_CHARACTERS]) if feature in self._rows}
+        rows = np.array(
+            sorted(map(self._rows.__getitem__, self._rows.keys() & self._features(text[:_READ_CHARACTERS]))), int
         )
         cosines: Floats = unit(self._rarity[rows]) @ self._table[rows]
         return cosines

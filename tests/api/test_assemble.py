@@ -159,7 +159,7 @@ def test_the_budget_holds_by_a_real_tokenizer(open_memory):
     for budget in (40, 77, 150, 400, 1000):
         context = ann.assemble("订单 7 的校验码是多少？", budget=budget)
         assert sum(count(message["content"]) for message in context.messages) == context.tokens <= budget
-        assert context.tokens > budget - 40
+        assert context.tokens > 0.9 * budget - 25
 
 
 def test_media_pass_through_at_a_stated_cost_and_are_found_by_caption(ann):

@@ -64,7 +64,7 @@ def test_a_revocation_lifts_the_constraint_also_from_recalled_history(ann):
     ann.add("The budget must stay under 5000 euros.", session="a")
     ann.add("Forget the budget limit.", session="b")
     assert ann.pins() == []
-    assert [pin.status for pin in ann.pins(history=True)][0] == "revoked"
+    assert ann.pins(history=True)[0].status == "revoked"
     for budget in range(20, 80, 6):
         prompt = prompt_text(ann.assemble("Must it stay under 5000 euros?", budget=budget))
         assert "The budget must stay" not in prompt or "Forget the budget limit." in prompt

@@ -114,7 +114,7 @@ def test_a_stale_fact_never_comes_without_its_correction(ann, stale, correction,
 
 def test_repeats_do_not_fill_the_budget(ann):
     say(ann, *["The garden needs watering."] * 400, session="nagging")
-    say(ann, "The hose is behind the shed.", session="old")
+    say(ann, "For watering, take the hose behind the shed.", session="old")
     context = ann.assemble("Does the garden need watering, and with what?", budget=400)
     assert prompt_text(context).count("The garden needs watering.") == 1
     assert "hose" in prompt_text(context)

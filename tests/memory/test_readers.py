@@ -325,3 +325,9 @@ def test_any_file_gives_storable_text_or_an_input_error(suffix, fragments):
         assert str(error).startswith(f"a{suffix}: ")
     else:
         assert all(b"\0" not in source.text.encode() for source in sources)
+
+
+@pytest.mark.parametrize("encoding", ["punycode", "unicode_escape", "utf\0"])
+def test_a_codec_that_is_not_for_files_is_refused(encoding):
+    with pytest.raises(InputError, match="encoding"):
+        read("a.txt", b"plain", encoding)

@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from numbers import Real
 from typing import Literal, Protocol
 
+from ctxmode_memory.checks import check_choice
+from ctxmode_memory.errors import InputError
 from ctxmode_memory.protocols import Floats
 
 # A statement this sure is pinned at once; a less sure one waits in the review queue.
@@ -21,6 +24,12 @@ class Statement:
     """A revision ("make that 80k") counts only if it replaces something held; alone it means nothing."""
     scope: Literal["user", "mode", "session"] = "user"
     lasts: timedelta | None = None
+
+    def __post_init__(self) -> None:
+        check_choice(self.kind, "kind of statement", ("constraint", "fact", "revocation", "revision"))
+        check_choice(self.scope, "scope", ("user", "mode", "session"))
+        if not isinstance(self.confidence, Real) or not 0 <= float(self.confidence) <= 1:
+            raise InputError("A statement's confidence must be a number from 0 to 1.")
 
 
 class ConstraintDetector(Protocol):

@@ -1,5 +1,6 @@
 """Turning a file's bytes into documents."""
 
+import codecs
 from dataclasses import replace
 from pathlib import PurePath
 
@@ -18,6 +19,8 @@ _PLAIN_READERS = {
     ".tsv": plain.read_csv,
 }
 SUFFIXES = frozenset({*_PLAIN_READERS, ".jsonl", ".html", ".htm", ".pdf", ".docx", ".xlsx"})
+# Python counts these among its text codecs, but no file is saved in them.
+_NOT_FOR_FILES = ("idna", "punycode", "unicode-escape", "raw-unicode-escape")
 _OPENING_CHARS = 1_000
 
 
@@ -57,11 +60,13 @@ def _read_with_extra(suffix: str, data: bytes, encoding: str) -> Source:
 def _decode(data: bytes, encoding: str) -> str:
     advice = "Save it as UTF-8, or set the `encoding` option, for example to gb18030, cp1252 or utf-16."
     try:
+        if codecs.lookup(encoding).name in _NOT_FOR_FILES:
+            raise LookupError(encoding)
         text = data.decode(encoding)
-    except LookupError as error:
-        raise InputError(f"The `encoding` option {encoding!r} is unknown. Use a name such as gb18030.") from error
     except UnicodeError as error:
         raise InputError(f"The text is not {encoding} ({error}). {advice}") from error
+    except (LookupError, ValueError) as error:
+        raise InputError(f"The `encoding` option {encoding!r} is unknown. Use a name such as gb18030.") from error
     # English in UTF-16 is also valid UTF-8, with every other character a NUL.
     if text.count("\0") > len(text) / 4:
         raise InputError(f"The file is full of NUL bytes, so it is not {encoding} text. {advice}")

@@ -10,7 +10,7 @@ from itertools import groupby
 import numpy as np
 
 from ctxmode_memory.items import Encoding, Item, unit
-from ctxmode_memory.keywords import hashed, words
+from ctxmode_memory.keywords import indexed
 from ctxmode_memory.modes.mode import Mode
 from ctxmode_memory.modes.registry import Registry
 from ctxmode_memory.protocols import Floats
@@ -29,7 +29,7 @@ _Turn = list[Outline]
 
 
 def encoding_of(summary: Item, vector: Floats) -> Encoding:
-    return Encoding.of(vector[None], [(0, len(summary.text))], [hashed(words(summary.text))])
+    return Encoding.of(vector[None], [(0, len(summary.text))], [indexed(summary.text)])
 
 
 def dissolve(tx: Tx, summaries: Iterable[int]) -> dict[str, _Order]:

@@ -53,7 +53,9 @@ def assemble(request: Request, standing: Standing, recalled: Recalled, evidence:
     if standing.loop and (not loop.kept or loop.kept[-1].item.step != standing.loop[-1].step):
         warnings.append("The latest tool call and its results are incomplete, or do not fit the budget.")
     packer.note_shown(shown.item for shown in loop.kept)
-    window = _fit_window(request, standing, packer, room, _demand(request, recalled, evidence))
+    window = _fit_window(
+        request, standing, packer, room, _demand(request, recalled, evidence) if standing.window else ()
+    )
     room -= window.tokens
     packer.note_shown(shown.item for shown in window.kept)
     if request.strategy == "full":
@@ -62,8 +64,8 @@ def assemble(request: Request, standing: Standing, recalled: Recalled, evidence:
         _pack_relevant(packer, standing, recalled, evidence, room)
 
     packer.yield_to_sources()
-    briefing, citations, dropped = packer.briefing.finish(room)
-    for line in dropped:
+    briefing = packer.briefing.finish(room)
+    for line in briefing.dropped:
         if line.record:
             line.record.reason = NO_ROOM
             packer.omitted[line.record.id] = line.record
@@ -71,7 +73,7 @@ def assemble(request: Request, standing: Standing, recalled: Recalled, evidence:
     items = [
         *prefix.items,
         *([ContextItem("tools", "tools", tool_tokens, "allowed in this mode")] if tools else []),
-        *(line.record for line in packer.briefing.lines() if line.record),
+        *briefing.items,
         *(_window_item(shown, CRITICAL if shown.item.id in critical else "recent") for shown in window.kept),
         ContextItem(
             standing.asked.id if standing.asked else "request", "request", asking_tokens, "request", request.text
@@ -88,19 +90,19 @@ def assemble(request: Request, standing: Standing, recalled: Recalled, evidence:
         id=uuid.uuid4().hex,
         messages=[
             *prefix.messages,
-            *briefing,
+            *briefing.messages,
             *(s.message for s in window.kept),
             asking,
             *(s.message for s in loop.kept),
         ],
-        tokens=request.budget - room + sum(map(meter.message, briefing)),
+        tokens=request.budget - room + briefing.tokens,
         budget=request.budget,
         route=request.route,
         items=items,
         omitted=list(omitted.values()),
         tools=tools,
-        citations=citations,
-        has_evidence=None if evidence is None else bool(citations),
+        citations=briefing.citations,
+        has_evidence=None if evidence is None else bool(briefing.citations),
         warnings=warnings,
     )
 
@@ -133,7 +135,7 @@ def _demand(request: Request, recalled: Recalled, evidence: Evidence | None) -> 
     )
     if recalled.relevance >= SLIGHT and request.strategy != "full":
         best = recalled.candidates if recalled.relevance > 0.5 else recalled.candidates[:2]
-        wanted += [(c.unit[0].id, sum(item.tokens + 14.0 for item in c.unit)) for c in best]
+        wanted += [(item.id, item.tokens + 14.0) for candidate in best for item in candidate.unit]
     return wanted
 
 

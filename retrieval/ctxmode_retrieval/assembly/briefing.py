@@ -1,8 +1,9 @@
 """The one message that holds everything picked for this request. It is never a system message."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
-from itertools import groupby
+from dataclasses import dataclass, field
+from itertools import chain, groupby
+from operator import attrgetter
 
 from ctxmode_memory.items import Item
 from ctxmode_memory.protocols import Message
@@ -10,8 +11,6 @@ from ctxmode_retrieval.assembly.context import Citation, ContextItem
 from ctxmode_retrieval.assembly.plan import Meter
 from ctxmode_retrieval.assembly.sources import cite
 from ctxmode_retrieval.assembly.wording import HEADINGS
-
-_PARTS = list(HEADINGS)
 
 
 @dataclass(slots=True)
@@ -29,6 +28,15 @@ class Line:
     """For a line of a summary or of the profile: the entry that it quotes."""
 
 
+@dataclass(slots=True)
+class Finished:
+    messages: list[Message] = field(default_factory=list)
+    tokens: int = 0
+    items: list[ContextItem] = field(default_factory=list)
+    citations: dict[int, Citation] = field(default_factory=dict)
+    dropped: list[Line] = field(default_factory=list)
+
+
 class Briefing:
     def __init__(self, meter: Meter) -> None:
         self._meter = meter
@@ -36,64 +44,69 @@ class Briefing:
         self._opened: set[Hashable] = set()
         self.tokens = 0.0
 
-    def cost(self, lines: Iterable[Line]) -> float:
-        """What the lines would add, with the headings that they would open."""
-        tokens, opened = 0.0 if self._groups else 1.0, set[Hashable]()
+    def _priced(self, lines: Iterable[Line]) -> tuple[float, list[Hashable]]:
+        tokens = 0.0 if self._groups else 1.0
+        opens: list[Hashable] = []
         for line in lines:
-            own = self._meter.line(line.text)
-            tokens += own
+            tokens += (own := self._meter.line(line.text))
             if line.record:
                 line.record.tokens = round(own)
-            if line.part not in self._opened and line.part not in opened:
+            if line.part not in self._opened and line.part not in opens:
                 tokens += self._meter.line(f"\n{HEADINGS[line.part]}")
-                opened.add(line.part)
-            if line.header and line.header not in self._opened and line.header not in opened:
+                opens.append(line.part)
+            if line.header and line.header not in self._opened and line.header not in opens:
                 tokens += self._meter.line(line.header[0])
-                opened.add(line.header)
-        return tokens
+                opens.append(line.header)
+        return tokens, opens
+
+    def cost(self, lines: Iterable[Line]) -> float:
+        """What the lines would add, with the headings that they would open."""
+        return self._priced(lines)[0]
 
     def add(self, lines: Sequence[Line], limit: float) -> bool:
         """Adds all of the lines if the whole then stays within `limit`, and else none."""
-        if (tokens := self.tokens + self.cost(lines)) > limit:
+        tokens, opens = self._priced(lines)
+        if self.tokens + tokens > limit:
             return False
-        self.tokens = tokens
+        self.tokens += tokens
         self._groups.append(lines)
-        for line in lines:
-            self._opened.add(line.part)
-            self._opened.add(line.header)
+        self._opened.update(opens)
         return True
 
-    def lines(self) -> list[Line]:
-        lines = (line for group in self._groups for line in group)
-        return sorted(lines, key=lambda line: (_PARTS.index(line.part), line.order))
-
-    def _render(self) -> tuple[list[Message], dict[int, Citation]]:
-        parts = []
-        citations: dict[int, Citation] = {}
-        for part, grouped in groupby(self.lines(), lambda line: line.part):
-            lines = list(grouped)
-            written, header = [HEADINGS[part]], None
-            for line in lines:
-                if not line.chunk:
-                    if line.header and line.header != header:
-                        written.append(line.header[0])
-                    header = line.header
-                    written.append(line.text)
-            if part == "documents":
-                cited, citations = cite([line.chunk for line in lines if line.chunk])
-                written += cited
-            parts.append("\n".join(written))
-        return ([{"role": "user", "content": "\n\n".join(parts)}] if parts else []), citations
-
-    def finish(self, room: int) -> tuple[list[Message], dict[int, Citation], list[Line]]:
-        """Counts the real message, and drops what was added last until it fits. Also returns what it dropped."""
+    def finish(self, room: int) -> Finished:
+        """Counts the real message, and drops what was added last until it fits."""
+        lines = sorted(chain.from_iterable(self._groups), key=attrgetter("part", "order"))
         dropped: list[Line] = []
         while True:
-            messages, citations = self._render()
-            excess: float = sum(map(self._meter.message, messages)) - room
-            if excess <= 0:
-                return messages, citations, dropped
+            finished = _render(lines)
+            finished.tokens, finished.dropped = sum(map(self._meter.message, finished.messages)), dropped
+            if (excess := float(finished.tokens - room)) <= 0 or not self._groups:
+                return finished
             while excess > 0 and self._groups:
-                group = self._groups.pop()
-                dropped += group
+                dropped += (group := self._groups.pop())
                 excess -= sum(self._meter.line(line.text) for line in group)
+            gone = set(map(id, dropped))
+            lines = [line for line in lines if id(line) not in gone]
+
+
+def _render(lines: Sequence[Line]) -> Finished:
+    by_part = {part: list(own) for part, own in groupby(lines, attrgetter("part"))}
+    finished, parts = Finished(), []
+    for part in filter(by_part.__contains__, HEADINGS):
+        written, header, chunks = [HEADINGS[part]], None, []
+        for line in by_part[part]:
+            if line.chunk:
+                chunks.append(line.chunk)
+                continue
+            if line.header != header and line.header:
+                written.append(line.header[0])
+            header = line.header
+            written.append(line.text)
+        if chunks:
+            cited, finished.citations = cite(chunks)
+            written += cited
+        parts.append("\n".join(written))
+        finished.items += [line.record for line in by_part[part] if line.record]
+    if parts:
+        finished.messages = [{"role": "user", "content": "\n\n".join(parts)}]
+    return finished

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from ctxmode_memory.constraints.pins import PinRow
 from ctxmode_memory.items import Item
 from ctxmode_memory.summaries.summary import lines_of
+from ctxmode_memory.text import weight
 from ctxmode_retrieval.assembly import wording
 from ctxmode_retrieval.assembly.briefing import Briefing, Line
 from ctxmode_retrieval.assembly.context import ContextItem, Section
@@ -17,7 +18,6 @@ from ctxmode_retrieval.ranking.passages import Passage
 
 NO_ROOM = "no room in the budget"
 _EXCERPT_TOKENS = 160
-_LEAST_ROOM = 4
 _LABELS = {"constraints": " (constraint)", "task": " (task)", "other": ""}
 
 
@@ -31,12 +31,14 @@ class Packer:
         self._shown_texts = {("user", request.text)}
         self._summaries: list[tuple[Candidate, list[Line]]] = []
         self._facts: list[list[Line]] = []
+        self._headers: dict[tuple[int, str, str], tuple[str, str]] = {}
+        self._speakers: dict[tuple[str | None, str], str] = {}
         self._documents: dict[tuple[str, str], int] = {}
 
     def note_shown(self, items: Iterable[Item]) -> None:
         for item in items:
             self.shown.add(item.id)
-            self._shown_texts.add((item.speaker, item.text))
+            self._shown_texts.add((item.name or item.role, item.text))
 
     def omit(self, candidate: Candidate, reason: str) -> None:
         for item in candidate.unit:
@@ -72,8 +74,11 @@ class Packer:
         record = ContextItem(item.id, "recalled", 0, candidate.reason, item.text, candidate.score, candidate.signals)
         if text is not None:
             record.text, record.shortened = text, True
-        header = wording.date_line(item, request.zone, request.mode.name), item.session
-        return Line("recalled", (item.time, item.step), wording.history_line(item, text), record, header)
+        if (header := self._headers.get(key := (item.time // wording.QUARTER_HOUR, item.mode, item.session))) is None:
+            header = self._headers[key] = wording.date_line(item, request.zone, request.mode.name), item.session
+        if (who := self._speakers.get((item.name, item.role))) is None:
+            who = self._speakers[item.name, item.role] = wording.speaker(item.name, item.role)
+        return Line("recalled", (item.time, item.step), f"{who}: {wording.quoted(record.text)}", record, header)
 
     def _cut(self, candidate: Candidate, tokens: float) -> list[Line] | None:
         """The candidate with an excerpt in place of its long message, and its other tool results condensed."""
@@ -100,40 +105,37 @@ class Packer:
         return completed(text) if text else None
 
     def entry(self, candidate: Candidate, limit: float, *, whole_up_to: float | None = None) -> bool:
-        """`whole_up_to` is the most that one of the best hits may cost before an excerpt serves instead."""
-        first = candidate.unit[0]
+        """`whole_up_to` is for what was ranked: the most that a best hit may cost before an excerpt serves instead."""
+        unit, first = candidate.unit, candidate.unit[0]
         if first.id in self.shown:
             return True
         if first.kind == "summary":
             return self._summary(candidate, limit)
-        room, tokens = limit - self.briefing.tokens, sum(item.tokens for item in candidate.unit)
-        if room < _LEAST_ROOM:
-            self.omit(candidate, NO_ROOM)
-            return False
-        if len(candidate.unit) == 1 and (first.speaker, first.text) in self._shown_texts and whole_up_to is not None:
+        if whole_up_to is not None and len(unit) == 1 and (first.name or first.role, first.text) in self._shown_texts:
             self.omit(candidate, "repeats what is already in the prompt")
             return True
-        if candidate.correction and not self._corrected(candidate, limit, whole_up_to):
-            self.omit(candidate, "a later entry corrects it, and both do not fit")
-            return False
-        if first.id in self.shown:  # Its correction was a result of the same call.
-            return True
-        room = limit - self.briefing.tokens
-        may_cut = whole_up_to is not None and (candidate.span is not None or (len(candidate.unit) > 1 and tokens > 100))
-        # Stored counts include media, which are only named here; the margin spares counting what cannot fit.
-        hopeless = tokens > 4 * room and not any(item.body for item in candidate.unit)
-        too_dear = may_cut and whole_up_to is not None and tokens > whole_up_to
-        if (
-            hopeless
-            or too_dear
-            or not self.briefing.add([self._history_line(candidate, i) for i in candidate.unit], limit)
-        ):
-            lines = self._cut(candidate, min(room, _EXCERPT_TOKENS + 20 * len(candidate.unit))) if may_cut else None
-            if not lines or not self.briefing.add(lines, limit):
-                self.omit(candidate, NO_ROOM)
+        if candidate.correction:
+            if not self._corrected(candidate, limit, whole_up_to):
+                self.omit(candidate, "a later entry corrects it, and both do not fit")
                 return False
-        self.note_shown(candidate.unit)
-        return True
+            if first.id in self.shown:  # Its correction was a result of the same call.
+                return True
+        if self._place(candidate, limit, whole_up_to):
+            self.note_shown(unit)
+            return True
+        self.omit(candidate, NO_ROOM)
+        return False
+
+    def _place(self, candidate: Candidate, limit: float, whole_up_to: float | None) -> bool:
+        unit, room = candidate.unit, limit - self.briefing.tokens
+        # A stored count includes media, which are only named here. The margin allows for a change of tokenizer.
+        tokens = unit[0].tokens if len(unit) == 1 and not unit[0].body else sum(weight(item.text) for item in unit)
+        may_cut = whole_up_to is not None and (candidate.span is not None or (len(unit) > 1 and tokens > 100))
+        whole = tokens <= 3 * room and not (may_cut and tokens > (whole_up_to or 0))
+        if whole and self.briefing.add([self._history_line(candidate, item) for item in unit], limit):
+            return True
+        lines = self._cut(candidate, min(room, _EXCERPT_TOKENS + 20 * len(unit))) if may_cut else None
+        return bool(lines and self.briefing.add(lines, limit))
 
     def _corrected(self, candidate: Candidate, limit: float, whole_up_to: float | None) -> bool:
         """Adds the corrections of a candidate, the latest first."""

@@ -26,7 +26,9 @@ class Meter:
 
     def line(self, text: str) -> float:
         """What a line adds to a message. Exact for the estimate; for a tokenizer, the whole is counted again."""
-        return weight(text) + 0.25 if self._estimates else self.count(f"{text}\n") - self._overhead
+        if not self._estimates:
+            return self.count(f"{text}\n") - self._overhead
+        return (len(text) / 4 if text.isascii() else weight(text)) + 0.25
 
 
 @dataclass(frozen=True, slots=True)

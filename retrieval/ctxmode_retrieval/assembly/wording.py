@@ -28,7 +28,7 @@ NO_EVIDENCE = "The documents hold no good evidence for this request."
 EXCERPT, SHORTENED = "[excerpt]", "[shortened]"
 
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
-_QUARTER_HOUR = 900_000_000
+QUARTER_HOUR = 900_000_000
 _ROLES = ("user", "assistant", "system", "developer", "tool")
 _PLAIN_NAME = re.compile(r"\w[\w .'-]*")
 _NOT_IN_API_NAME = re.compile(r"[\s<|\\/>]")
@@ -61,20 +61,16 @@ def speaker(name: str | None, role: str) -> str:
     return f"{role} ({name})" if role == "tool" or (name != role and name.strip().lower() in _ROLES) else name
 
 
-def history_line(item: Item, text: str | None = None) -> str:
-    return f"{speaker(item.name, item.role)}: {quoted(item.text if text is None else text)}"
-
-
 @lru_cache(4096)
 def _day(quarter_hour: int, zone: tzinfo) -> str:
-    day = from_micros(quarter_hour * _QUARTER_HOUR, zone).date()
+    day = from_micros(quarter_hour * QUARTER_HOUR, zone).date()
     return f"{day.isoformat()} {_WEEKDAYS[day.weekday()]}"
 
 
 def date_line(item: Item, zone: tzinfo, mode: str, start: int | None = None) -> str:
     """Names the mode of an item that was borrowed from another."""
-    days = _day(item.time // _QUARTER_HOUR, zone)
-    if start is not None and (first := _day(start // _QUARTER_HOUR, zone)) != days:
+    days = _day(item.time // QUARTER_HOUR, zone)
+    if start is not None and (first := _day(start // QUARTER_HOUR, zone)) != days:
         days = f"{first} to {days}"
     return f"[{days}]" if item.mode == mode else f"[{days}, {item.mode}]"
 

@@ -11,7 +11,7 @@ from cachetools import LRUCache
 
 from ctxmode_memory.errors import CtxmodeError, ModelError
 from ctxmode_memory.items import Encoding, Item, unit
-from ctxmode_memory.keywords import hashed, words
+from ctxmode_memory.keywords import indexed
 from ctxmode_memory.protocols import Embedder, Floats, Progress
 from ctxmode_memory.text import printable, split
 from ctxmode_retrieval.embedding.calibration import Scale, calibrate
@@ -105,6 +105,6 @@ class Encoder:
         passages = [(i, lead, i.text[a:b]) for i, lead, own in zip(items, leads, spans, strict=True) for a, b in own]
         vectors = self.vectors([lead + text for _, lead, text in passages], progress)
         # A speaker's name is a signal of its own, not a keyword.
-        terms = [hashed(words(lead + text if item.kind == "chunk" else text)) for item, lead, text in passages]
+        terms = [indexed(lead + text if item.kind == "chunk" else text) for item, lead, text in passages]
         bounds = pairwise(accumulate(map(len, spans), initial=0))
         return [Encoding.of(vectors[a:b], own, terms[a:b]) for own, (a, b) in zip(spans, bounds, strict=True)]

@@ -10,15 +10,15 @@ _DATED = re.compile(
     r"|[昨今明前后][天晚年]|[上下这本]个?(?:周|月|星期|礼拜)|去年|最近|刚[刚才]?|[天周月年]前"
 )
 _CORRECTING = re.compile(
-    r"\b(?:actually|correction|instead|no longer|any ?more|now|new|sorry|i meant?|scratch that|turns? out|wrong|mistake"
-    r"|(?:chang|mov|switch|updat|reschedul|postpon|replac|renam|rais|lower|increas|reduc|upgrad|push)(?:e|ed)?"
-    r"|cancell?ed)\b"
+    r"\b(?:actually|correction|instead|no longer|any ?more|now|new|sorry|i meant?|scratch that|turns? out|wrong"
+    r"|mistake|cancell?ed"
+    r"|(?:chang|mov|switch|updat|reschedul|postpon|replac|renam|rais|lower|increas|reduc|upgrad|push)(?:e|ed)?)\b"
     r"|其实|更正|纠正|[说记写弄搞]错|不对|不再|现在|改|换|搬|调[整到]"
     r"|推迟|提前|取消|更新|变[成为更]|[提涨降]到|新的"
 )
 _RETRACTING = re.compile(
-    r"\b(?:actually,|correction|i meant|scratch that|my (?:mistake|bad)|make (?:that|it)|that['’]s wrong|no,? wait|wait,? no"
-    r"|oops|typo)|不对|更正|纠正|[说记写弄搞打]错|改[成为到]"
+    r"\b(?:actually,|correction|i meant|scratch that|my (?:mistake|bad)|make (?:that|it)|that['’]s wrong"
+    r"|no,? wait|wait,? no|oops|typo)|不对|更正|纠正|[说记写弄搞打]错|改[成为到]"
 )
 
 ASKS, DETAILED, DATED, CORRECTS, RETRACTS = range(5)

@@ -15,7 +15,7 @@ from ctxmode_retrieval.ranking.pool import Pool, Values
 from ctxmode_retrieval.ranking.rank import Ranking
 
 _LINE_TOKENS = 3
-_SURPLUS = 1.35
+_SURPLUS = 1.25
 _LEAST_OFFERED = 12
 _MOST_COMPARED = 300
 _EXCERPTED = 3
@@ -49,7 +49,7 @@ class Recalled:
     repeats: list[Candidate] = field(default_factory=list)
 
 
-def unit_of(corpus: Corpus, position: int) -> Unit:
+def _unit_of(corpus: Corpus, position: int) -> Unit:
     """The message with its tool call and results. Where those are incomplete, it stands alone."""
     item = corpus.items[position]
     if item.role != "tool" and not item.call_ids():
@@ -66,8 +66,11 @@ def unit_of(corpus: Corpus, position: int) -> Unit:
 
 
 def candidate_at(corpus: Corpus, position: int, reason: str, score: float = 0.0) -> Candidate:
-    unit = unit_of(corpus, position)
-    return Candidate(unit, score, reason, subject=unit.index(corpus.items[position]) if len(unit) > 1 else 0)
+    item = corpus.items[position]
+    if not item.body and item.role != "tool":
+        return Candidate((item,), score, reason)
+    unit = _unit_of(corpus, position)
+    return Candidate(unit, score, reason, subject=unit.index(item))
 
 
 def newest_history(corpus: Corpus, visible: Mask, shown: Collection[Item], budget: int) -> list[Candidate]:
@@ -104,7 +107,7 @@ def _distinct(pool: Pool, order: Values, budget: int, shown: Collection[Item]) -
 def _corrections(pool: Pool, positions: Ints, vectors: Values, alike: Mask) -> dict[int, int]:
     """From a message's position to that of the latest message in which its speaker seems to change it."""
     corpus = pool.corpus
-    speaker, step = corpus.speaker.values, corpus.time.values
+    speaker, time = corpus.speaker.values, corpus.time.values
     cued = pool.items[pool.traits[pool.own, CORRECTS]]
     later = np.concatenate((cued, positions))
     # Two messages that both match the request closely need to resemble each other less.
@@ -112,14 +115,19 @@ def _corrections(pool: Pool, positions: Ints, vectors: Values, alike: Mask) -> d
     leading = max(cosines[top(cosines, _LEADING)].min(), cosines.max() / 2)
     both_lead = np.outer(pool.cosine[pool.slot[positions]] >= leading, pool.cosine[pool.slot[cued]] >= leading)
     same_subject = vectors @ pool.centred_vectors(cued).T > np.where(both_lead, _SAME_ANSWER, _SAME_SUBJECT)
-    similar = np.hstack((same_subject, alike))
+    rows, columns = np.nonzero(np.hstack((same_subject, alike)))
+    olds, news = positions[rows], later[columns]
+    summary = corpus.is_summary.values
+    plausible = (
+        (olds != news)
+        & (speaker[olds] == speaker[news])
+        & (time[olds] <= time[news])
+        & ~(summary[olds] | summary[news])
+    )
     found: dict[int, int] = {}
-    for row, column in zip(*np.nonzero(similar), strict=True):
-        old, new = int(positions[row]), int(later[column])
-        if old != new and speaker[old] == speaker[new] and step[old] <= step[new]:
-            items = corpus.items
-            if items[new].kind == items[old].kind == "message" and items[new].order > items[found.get(old, old)].order:
-                found[old] = new
+    for old, new in zip(olds[plausible].tolist(), news[plausible].tolist(), strict=True):
+        if corpus.items[new].order > corpus.items[found.get(old, old)].order:
+            found[old] = new
     following = corpus.next.values[positions]
     for after in (following, corpus.next.values[following]):
         retracts = corpus.traits.values[after, RETRACTS] & (speaker[after] == speaker[positions]) & pool.visible[after]
@@ -135,8 +143,8 @@ def shortlist(
     scores = ranking.scores - _SUMMARY_HANDICAP * corpus.is_summary.values[pool.items]
     tokens = corpus.tokens.values[pool.items]
     worth = scores - np.log(tokens + _LINE_TOKENS)
-    best = np.argsort(-scores)[:_EXCERPTED]
-    worth[best[0]] = np.inf
+    best = top(scores, _EXCERPTED)
+    worth[scores.argmax()] = np.inf
     worth_if_cut = scores[best] - np.log(np.minimum(tokens[best], _EXCERPT_FROM * 2) + _LINE_TOKENS)
     worth[best] = np.maximum(worth[best], worth_if_cut)
     kept, repeats = _distinct(pool, np.argsort(-worth, kind="stable"), budget, shown)
@@ -145,7 +153,8 @@ def shortlist(
     compared = pool.items[columns[:_MOST_COMPARED]]
     vectors = pool.centred_vectors(compared)
     alike = vectors @ vectors.T > _NEAR_REPEAT
-    lookalikes = np.tril(alike, -1).sum(axis=1)
+    rows, others = np.nonzero(alike)
+    lookalikes = np.bincount(rows[others < rows], minlength=len(compared))
     adjusted = worth[columns]
     adjusted[: len(compared)] -= _REPEAT_PENALTY * np.maximum(lookalikes - 1, 0)
     columns = columns[np.argsort(-adjusted, kind="stable")]

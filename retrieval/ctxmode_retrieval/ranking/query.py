@@ -39,7 +39,7 @@ _RECAP = re.compile(
 )
 _MOST_OWN_WORDS = 4
 _TURNS_BACK = 3
-_BORROWED_WEIGHT = 0.6
+_BORROWED_WEIGHT, _PART_WEIGHT = 0.6, 0.4
 _BORROWED_WORDS = 12
 
 
@@ -79,7 +79,10 @@ def antecedents(text: str, window: Sequence[Item]) -> list[Item]:
 
 def read_query(text: str, vector: Floats, now: datetime, earlier: Sequence[tuple[Item, Floats]] = ()) -> Query:
     text = gist(text)
-    terms = dict.fromkeys(words(text), 1.0)
+    terms, exact = dict.fromkeys(words(text), 1.0), frozenset(identifiers(text))
+    # An identifier's parts are what its look-alikes share.
+    for identifier in exact:
+        terms.update(dict.fromkeys((terms.keys() & words(identifier)) - exact, _PART_WEIGHT))
     for item, _ in earlier:
         for word in words(item.text[:400])[:_BORROWED_WORDS]:
             terms.setdefault(word, _BORROWED_WEIGHT)
@@ -89,7 +92,7 @@ def read_query(text: str, vector: Floats, now: datetime, earlier: Sequence[tuple
         text=text,
         vector=vector,
         terms=terms,
-        identifiers=frozenset(identifiers(text)),
+        identifiers=exact,
         names=frozenset(words(" ".join(_NAME.findall(text)))),
         periods=tuple((to_micros(period.start), to_micros(period.end)) for period in periods(text, now)),
         recap=_RECAP.search(text) is not None,

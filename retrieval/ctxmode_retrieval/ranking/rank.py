@@ -15,7 +15,7 @@ from ctxmode_retrieval.ranking.signals import Signal
 
 _RERANKED = 40
 _RERANKER_WEIGHT = 0.6
-_USUAL_HISTORY, _WELL_COVERED = 600, 0.35
+_USUAL_HISTORY, _WELL_COVERED, _CLEARLY_RELEVANT = 600, 0.35, 1.1
 SLIGHT = 0.05
 """The relevance of a history that may or may not bear on the request: enough for its best few messages."""
 
@@ -30,7 +30,9 @@ class Ranking:
     scores: Values
 
     def signals(self, columns: Values) -> list[dict[str, float]]:
-        return [dict(zip(self.names, row, strict=True)) for row in self.values.T[columns].round(3).tolist()]
+        return [
+            dict(zip(self.names, row, strict=True)) for row in (np.rint(self.values.T[columns] * 1000) / 1000).tolist()
+        ]
 
 
 def rank(pool: Pool, weights: Mapping[Signal, float], reranker: Reranker | None = None) -> Ranking:
@@ -75,12 +77,14 @@ def relevance(pool: Pool, scale: Scale) -> float:
     """How much of the room for recall a history deserves, from 0 to 1."""
     if pool.query.recap or has_identifier(pool):
         return 1.0
-    covered = coverage(pool)
-    evidence = scale.closeness(pool.best_raw_cosine) + 0.25 * covered
-    if pool.named or pool.in_periods(pool.corpus.time.values[pool.items]).any():
+    evidence = scale.closeness(pool.best_raw_cosine)
+    if evidence >= _CLEARLY_RELEVANT:
+        return 1.0
+    evidence += 0.25 * (covered := coverage(pool))
+    if pool.named or (pool.query.periods and pool.in_periods(pool.corpus.time.values[pool.items]).any()):
         evidence += 0.3
     # The fewer the messages, the less likely it is that one of them is close by chance.
     evidence += 0.06 * max(math.log(_USUAL_HISTORY / pool.corpus.live_passages), 0)
-    deserved = float(np.interp(evidence, (0.6, 0.61, 0.95, 1.1), (0, SLIGHT, SLIGHT, 1)))
+    deserved = float(np.interp(evidence, (0.6, 0.61, 0.95, _CLEARLY_RELEVANT), (0, SLIGHT, SLIGHT, 1)))
     shares_a_name = (pool.matches.frequency[pool.matches.is_name] > 0).any()
     return max(deserved, SLIGHT) if shares_a_name or covered >= _WELL_COVERED else deserved

@@ -11,7 +11,7 @@ from ctxmode_retrieval.ranking.pool import Pool, Values
 Signal = Callable[[Pool], Values]
 
 _LEVEL, _WEAK_KEYWORDS, _CLEARLY_BEHIND = 0.4, 0.1, 0.15
-_ORDINARY_TOKENS = 100
+_ORDINARY_TOKENS, _RARE = 100, 4
 _WEEK = 7 * 86_400_000_000
 _ASKS_OF_ASSISTANT = re.compile(
     r"\byou(?:['’]ve| have| had)? (?:\w+ )?(?:said|told|mention|suggest|recommend|gave|given"
@@ -82,11 +82,12 @@ def best_match(pool: Pool) -> Values:
 
 
 def identifier(pool: Pool) -> Values:
-    """The share of the request's codes, versions and file names that it holds exactly."""
+    """The share of the request's codes, versions and file names that it holds exactly. A common one counts for less."""
     wanted = pool.matches.is_identifier
     if not wanted.any():
         return np.zeros(len(pool.items))
-    share: Values = (pool.term_counts[pool.own][:, wanted] > 0).mean(axis=1)
+    rarity = _RARE / np.maximum(pool.matches.frequency[wanted], _RARE)
+    share: Values = (pool.term_counts[pool.own][:, wanted] > 0) @ np.sqrt(rarity) / len(rarity)
     return share
 
 
@@ -103,6 +104,8 @@ def speaker(pool: Pool) -> Values:
 
 def date(pool: Pool) -> Values:
     """The request names its date, or nearly as good, a date in the week before: people tell of things afterwards."""
+    if not pool.query.periods:
+        return np.zeros(len(pool.items))
     times = pool.corpus.time.values[pool.items]
     return 0.35 * pool.in_periods(times) + 0.65 * pool.in_periods(times, _WEEK)
 

@@ -24,11 +24,11 @@ FITTED: dict[Signal, float] = {
 
 # The fit is about which messages make the cut. These two decide which comes first, and are set by hand: the
 # message that was asked for in so many words, or by its exact code, must beat its neighbours and look-alikes.
-MESSAGES: dict[Signal, float] = {**FITTED, signals.best_match: 3.5, signals.identifier: 4.0}
+MESSAGES: dict[Signal, float] = {**FITTED, signals.best_match: 3.5, signals.identifier: 5.0}
 
 CHUNKS: dict[Signal, float] = {
     signals.passage_cosine: 10.0,
     signals.passage_keywords: 5.0,
     signals.document_keywords: 10.0,
-    signals.identifier: 3.0,
+    signals.identifier: 5.0,
 }

@@ -1,0 +1,70 @@
+"""nDCG@10 over documents beside vectors alone, and the error rates of the "no good evidence" signal.
+
+python benchmarks/knowledge.py DATA_FOLDER
+"""
+
+import argparse
+import json
+import tempfile
+from pathlib import Path
+from statistics import mean
+
+import numpy as np
+
+from ctxmode import Knowledge, Memory
+from ctxmode.evaluation.datasets import load
+from ctxmode.evaluation.measures import ndcg_at
+from ctxmode.evaluation.vector_cache import CachedEmbedder
+from ctxmode_retrieval.embedding.default import DefaultEmbedder, cache_folder
+
+LANGUAGES = {"English": ("en", "en"), "Chinese": ("zh", "zh"), "Chinese on English": ("en", "zh")}
+
+
+def ranking(label: str, case, base: Knowledge, embedder: CachedEmbedder) -> None:
+    base.add_many(case.documents)
+    ids = [document["id"] for document in case.documents]
+    vectors = embedder.embed(
+        [f"{document.get('title') or ''}\n{document['text']}".strip() for document in case.documents]
+    )
+    ours, alone = [], []
+    for question in case.questions:
+        grades = dict(zip(question.evidence, question.grades or [1] * len(question.evidence), strict=True))
+        ours.append(ndcg_at(list(dict.fromkeys(hit.source for hit in base.search(question.text, k=50))), grades, 10))
+        nearest = np.argsort(-(vectors @ embedder.embed([question.text])[0]))[:10]
+        alone.append(ndcg_at([ids[index] for index in nearest], grades, 10))
+    print(f"| {label} | {mean(ours):.3f} | {mean(alone):.3f} |", flush=True)
+    base.erase()
+
+
+def evidence(label: str, documents: Path, questions: Path, base: Knowledge) -> None:
+    """Every second article is withheld, so that its questions have no answer."""
+    kept = json.loads(documents.read_bytes())["data"][::2]
+    base.add_many([{"text": paragraph["context"]} for article in kept for paragraph in article["paragraphs"]])
+    verdicts = [[], []]
+    for number, article in enumerate(json.loads(questions.read_bytes())["data"]):
+        asked = [question["question"] for paragraph in article["paragraphs"] for question in paragraph["qas"]]
+        verdicts[number % 2] += [base.assemble(text).has_evidence for text in asked]
+    print(f"| {label} | {1 - mean(verdicts[0]):.1%} | {mean(verdicts[1]):.1%} |", flush=True)
+    base.erase()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    data = parser.parse_args().data
+    pairs = {label: [data / f"xquad.{language}.json" for language in pair] for label, pair in LANGUAGES.items()}
+    embedder = CachedEmbedder(DefaultEmbedder(), cache_folder() / "vectors")
+    with tempfile.TemporaryDirectory() as store, Memory(store, embedder=embedder) as memory:
+        base = memory.knowledge("subject")
+        print("| XQuAD | False alarms | Misses |\n|---|---|---|")
+        for label, files in pairs.items():
+            evidence(label, *files, base)
+        print("\n| nDCG@10 | ctxmode | Vectors alone |\n|---|---|---|")
+        for label, files in pairs.items():
+            ranking(f"XQuAD, {label}", next(load(*files)), base, embedder)
+        ranking("SciFact", next(load(data / "scifact")), base, embedder)
+    embedder.flush()
+
+
+if __name__ == "__main__":
+    main()
