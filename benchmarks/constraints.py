@@ -1,6 +1,6 @@
 """Measures constraint detection and supersession.
 
-    python benchmarks/constraints.py [--data FOLDER] [--wording-only] [--show SET]
+    python benchmarks/constraints.py [--data FOLDER] [--wording-only] [--show SET] [--buried CASES]
 
 The cases beside this script are always run. Public data sets are run if FOLDER holds them.
 """
@@ -10,19 +10,24 @@ import csv
 import gzip
 import json
 import random
+import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from ctxmode import Memory
 from ctxmode.evaluation.vector_cache import CachedEmbedder
 from ctxmode_memory.constraints.detector import Detector
 from ctxmode_memory.constraints.statement import CONFIDENT, Statement
 from ctxmode_memory.constraints.supersession import replaced
+from ctxmode_memory.text import sentences
 from ctxmode_retrieval.embedding.default import DefaultEmbedder
 
 SAMPLE = 1000
+DEPTH = 300
+BUDGET = 500
 # A message, and the form in which a store embeds it.
 Turn = tuple[str, str]
 
@@ -54,6 +59,13 @@ def public_sets(folder: Path) -> Iterator[tuple[str, list[Turn]]]:
     if dialogues := read(folder, "crosswoz_val*"):
         turns = [turn for dialogue in dialogues for turn in dialogue["messages"]]
         yield "CrossWOZ", unnamed([turn["content"] for turn in turns if turn["role"] == "usr"])
+
+
+def as_chat(conversation: dict[str, Any]) -> list[dict[str, str]]:
+    """A LoCoMo conversation in which the first speaker is the user."""
+    roles = {conversation["speaker_a"]: "user", conversation["speaker_b"]: "assistant"}
+    turns = [turn for part in conversation.values() if isinstance(part, list) for turn in part]
+    return [{"role": roles[turn["speaker"]], "name": turn["speaker"], "content": turn["text"]} for turn in turns]
 
 
 def cases(path: Path) -> list[dict[str, str]]:
@@ -115,6 +127,28 @@ class Bench:
         }
         print(f"PrefEval preferences replaced by one of another topic: {len(lost)}, {len(lost) / len(texts):.1%}")
 
+    def buried(self, folder: Path, count: int) -> None:
+        """Whether a preference, stored before a long chat on other things, is in the prompt for its question."""
+        chance = random.Random(0)
+        items = [item for items in read(folder, "prefeval*.json").values() for item in items]
+        chats = [as_chat(sample["conversation"]) for sample in read(folder, "locomo*.json")]
+        reached = 0
+        with tempfile.TemporaryDirectory() as store, Memory(store, embedder=self.embedder) as memory:
+            for number, item in enumerate(chance.sample(items, count)):
+                chat = chance.choice(chats)
+                start = chance.randrange(len(chat) - DEPTH + 1)
+                user = memory.user(f"user {number}")
+                user.add(item["preference"])
+                user.add_many(chat[start : start + DEPTH])
+                prompt = user.assemble(item["question"], budget=BUDGET).to_text()
+                # A preference of several sentences is pinned one sentence at a time.
+                found = all(sentence in prompt for sentence in sentences(item["preference"]))
+                reached += found
+                if self.show and self.show in "Buried":
+                    print("   ", number, "reached" if found else f"missed: {item['preference']}")
+                user.erase()
+        print(f"Buried preferences ({count}): in the prompt {reached}, {reached / count:.1%}")
+
     def speed(self, turns: list[Turn]) -> None:
         embedder = DefaultEmbedder()
         embedder.embed(["Loading is not timed."])
@@ -137,8 +171,15 @@ def main() -> None:
     parser.add_argument("--wording-only", action="store_true", help="as with an embedding model other than the default")
     parser.add_argument("--show", metavar="SET", help="print the odd ones out in the sets whose name contains this")
     parser.add_argument("--speed", action="store_true", help="also time detection on LoCoMo")
+    parser.add_argument("--buried", type=int, metavar="CASES", help="run only the measure from end to end")
     arguments = parser.parse_args()
+    if arguments.buried and (arguments.wording_only or not arguments.data):
+        parser.error("--buried needs --data, and runs with the default model only")
     bench = Bench(arguments.cache, arguments.wording_only, arguments.show)
+    if arguments.buried:
+        bench.buried(arguments.data, arguments.buried)
+        bench.embedder.flush()
+        return
     for name, turns in public_sets(arguments.data) if arguments.data else ():
         bench.detection(name, turns)
         if name == "LoCoMo" and arguments.speed:

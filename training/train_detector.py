@@ -21,6 +21,7 @@ from sklearn.linear_model import LogisticRegression
 from ctxmode.evaluation.vector_cache import CachedEmbedder
 from ctxmode_memory.constraints.classifier import LABELS, WEIGHTS, feature_value
 from ctxmode_memory.constraints.features import features
+from ctxmode_memory.constraints.signs import shows
 from ctxmode_memory.constraints.speech import folded
 from ctxmode_retrieval.embedding.default import DefaultEmbedder
 
@@ -30,6 +31,8 @@ VECTOR_SCALE = 3.0
 INVERSE_PENALTY = 5.0
 # Most of what people say sets no rule, far more than the share of such examples here.
 NONE_WEIGHT = 2.8
+# What shows no sign of a wish is vetoed anyway, and at full weight would teach that its nouns rule one out.
+VETOED_WEIGHT = 0.5
 SPEAKERS = ["Ann", "Tom", "Priya", "Diego", "小王", "李娜", "Sam", "Olga"]
 
 
@@ -51,9 +54,16 @@ def examples() -> Iterator[tuple[str, int, float]]:
         for label, name in enumerate(LABELS):
             for line in lines[name]:
                 fills = FILLS if "{" in line else 2
-                weight = (2 if "{" in line else 1.5) / fills * (NONE_WEIGHT if name == "none" else 1)
+                share = (2 if "{" in line else 1.5) / fills
                 for fill in range(fills):
-                    yield filled(varied(line, name, fill), lines, random.Random(f"{line}{fill}")), label, weight
+                    text = filled(varied(line, name, fill), lines, random.Random(f"{line}{fill}"))
+                    yield text, label, share * importance(text, name)
+
+
+def importance(text: str, label: str) -> float:
+    if label != "none":
+        return 1.0
+    return NONE_WEIGHT if shows("constraint", folded(text)) else VETOED_WEIGHT
 
 
 def varied(line: str, label: str, fill: int) -> str:

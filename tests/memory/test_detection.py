@@ -36,6 +36,11 @@ def detect(request):
         ("I can't eat gluten", "constraint"),
         ("I CAN’T EAT GLUTEN", "constraint"),
         ("actually, use Go", "constraint"),
+        ("The budget must stay under 5000 euros.", "constraint"),
+        ("My budget is $500", "constraint"),
+        ("Always answer in English.", "constraint"),
+        ("The sofa must be under two metres wide.", "constraint"),
+        ("沙发不能超过两米宽。", "constraint"),
         ("I dislike hotels that charge resort fees.", "constraint"),
         ('I can\'t stand shows like "The Office".', "constraint"),
         ("I live in Oslo.", "fact"),
@@ -91,6 +96,56 @@ def test_only_the_sentence_is_kept(detect, message, sentence):
 )
 def test_questions_code_quotations_and_small_talk_set_nothing(detect, text):
     assert detect(text) == []
+
+
+@pytest.mark.parametrize("model", [MODEL, "another model"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The spare key is under the blue flowerpot.",
+        "The room is only four metres wide.",
+        "Six years, with steam on every deck.",
+        "Our footage archive is 48 TB now and grows by about 2 TB a month.",
+        "Nordrack needs three weeks to deliver.",
+        "We decided to launch on 9 April with Marta.",
+        "The garden needs watering.",
+        "message 7",
+        "Note 12: I keep the receipts under the stairs.",
+        "My insurance policy number is AX-2291.",
+        "The price went up to 80k.",
+        "The gluten-free bread is gone.",
+        "备用钥匙放在蓝色花盆下面。",
+        "房间只有四米宽。",
+        "诺德需要三周才能交货。",
+        "价格涨到八万了。",
+    ],
+)
+def test_plain_statement_is_neither_pinned_nor_queued_nor_a_change(text, model):
+    assert Detector(embed, model)([text], embed([text])) == [[]]
+
+
+def test_a_rules_vector_does_not_pin_a_sentence_that_shows_no_wish():
+    vectors = embed(["I strongly dislike hotels, so never suggest them."]) * 10
+    texts = ["Please look under the zorbic flange.", "Quillon sits under the zorbic flange."]
+    found = Detector(no_embedding, MODEL)(texts, np.repeat(vectors, 2, axis=0))
+    assert [len(statements) for statements in found] == [1, 0]
+
+
+def test_plain_statements_leave_what_is_held(open_memory):
+    user = open_memory(embedder=DefaultEmbedder()).user("ann")
+    rules = ["My budget is $500", "The deadline is Friday", "Use Python", "I can't eat gluten", "预算不超过五万"]
+    plain = [
+        "It costs $80 now.",
+        "The review moved to Monday.",
+        "The Go service crashed again.",
+        "The gluten-free bread is gone.",
+        "价格涨到八万了。",
+    ]
+    user.add_many({"role": "user", "content": text} for text in rules)
+    held = user.pins()
+    user.add_many({"role": "user", "content": text} for text in plain)
+    assert len(held) >= 4
+    assert (user.pins(), user.profile()) == (held, [])
 
 
 @pytest.mark.parametrize(

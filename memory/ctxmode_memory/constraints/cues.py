@@ -28,7 +28,7 @@ _STANCE_WORDS = frozenset(
     engaged divorced old turned birthday zone email hobby hobbies native drive play own wife husband partner son
     daughter kids children dog dogs cat cats forget ignore disregard drop scrap scratch remove lift lifted cancel
     ditch waive withdraw anymore again gone actually instead now make change changed raise raised lower bump increase
-    reduce cut push pushed move moving extend longer switched set can give decided extended fine job meant
+    reduce cut push pushed move moving extend longer switched set can give decided extended fine job meant please
     """.split()  # noqa: SIM905
 )
 _STANCE_PHRASES = re.compile(
@@ -47,8 +47,8 @@ _WORD = re.compile("[a-z]+")
 
 REVOKES = re.compile(
     r"\b(?:forget|ignore|disregard|drop|scrap|scratch|remove|lift(?:ed)?|cancel|ditch|waive|withdraw|never ?mind"
-    r"|no longer|any ?more|any longer|no need|no more|take back|gone|off the table|get rid of|again|(?:can"
-    r"|may) \w+ .{0,40}now"
+    r"|no longer|any ?more|any longer|no need|no more|take back|off the table|get rid of|again"
+    r"|(?:can|may) \w+ .{0,40}now|(?:limit|cap|rule|restriction|requirement|deadline|allergy)\b.{0,40}gone"
     r"|(?:doesn't|don't|does not|do not) (?:matter|apply|worry|bother|have to|need to))\b"
     r"|不用|不必|无需|取消|忘[了掉记]|作废|撤[销回]|去掉|删[掉除]|忽略|别管|不管|不限|无所谓|算了|当我没说"
     r"|解除|不再|不算|放开"

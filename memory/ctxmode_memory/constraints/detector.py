@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from ctxmode_memory.constraints import cues
+from ctxmode_memory.constraints import cues, signs
 from ctxmode_memory.constraints.classifier import shipped
 from ctxmode_memory.constraints.features import features
 from ctxmode_memory.constraints.speech import assertions, folded
@@ -83,6 +83,6 @@ def _statement(sentence: _Sentence) -> Statement | None:
     }
     kind = max(kinds, key=kinds.__getitem__)
     confidence = min(sum(kinds.values()), 1.0)
-    if confidence < (_DOUBTFUL if kind in ("constraint", "fact") else CONFIDENT):
+    if confidence < (_DOUBTFUL if kind in ("constraint", "fact") else CONFIDENT) or not signs.shows(kind, plain):
         return None
     return Statement(sentence.text, round(confidence, 3), kind, cues.scope(plain), cues.lasts(plain))
