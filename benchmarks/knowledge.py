@@ -28,7 +28,7 @@ def ranking(label: str, case, base: Knowledge, embedder: CachedEmbedder) -> None
     )
     ours, alone = [], []
     for question in case.questions:
-        grades = dict(zip(question.evidence, question.grades or [1] * len(question.evidence), strict=True))
+        grades = {id: question.grades.get(id, 1) for id in question.evidence}
         ours.append(ndcg_at(list(dict.fromkeys(hit.source for hit in base.search(question.text, k=50))), grades, 10))
         nearest = np.argsort(-(vectors @ embedder.embed([question.text])[0]))[:10]
         alone.append(ndcg_at([ids[index] for index in nearest], grades, 10))

@@ -63,9 +63,7 @@ def critical_entries(clinc: dict) -> None:
                 asked += len(critical)
                 reached += sum(text in prompt for text in critical)
                 in_window += sum(text in said[-40:] for text in critical)
-    print(
-        f"Of {asked} critical entries, in the prompt: {reached / asked:.3f}; in a 20-turn window: {in_window / asked:.3f}"
-    )
+    print(f"Of {asked} critical entries, the prompt had {reached / asked:.3f}, a window {in_window / asked:.3f}")
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ from ctxmode.core.syncing import SyncReport
 from ctxmode_memory.checks import check_list, check_name
 from ctxmode_memory.content import Content
 from ctxmode_memory.errors import InputError
-from ctxmode_memory.limits import MAX_BATCH_BYTES, MAX_BATCH_MESSAGES, MAX_DOCUMENT_ID_LENGTH
+from ctxmode_memory.limits import MAX_BATCH_BYTES, MAX_DOCUMENT_ID_LENGTH
 from ctxmode_memory.protocols import Progress
 from ctxmode_memory.records import Document, Hit
 from ctxmode_memory.store import documents, owners
@@ -45,8 +45,6 @@ class Knowledge:
     def add_many(self, documents: Iterable[Mapping[str, Any]], *, progress: Progress | None = None) -> list[Document]:
         """Adds all or none: dicts with `text`, and any of `add`'s keywords."""
         runtime, given, new = self._runtime(), check_list(documents, "documents"), []
-        if len(given) > MAX_BATCH_MESSAGES:
-            raise InputError(f"The batch is over the limit of {MAX_BATCH_MESSAGES:,} documents. Send it in parts.")
         size = 0
         for number, document in enumerate(given):
             try:

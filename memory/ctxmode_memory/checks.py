@@ -3,10 +3,11 @@
 import json
 import re
 from collections.abc import Collection, Iterable, Mapping
+from itertools import islice
 from typing import Any, TypeVar
 
 from ctxmode_memory.errors import InputError
-from ctxmode_memory.limits import MAX_DEPTH, MAX_METADATA_BYTES, MAX_NAME_LENGTH, MAX_TEXT_BYTES
+from ctxmode_memory.limits import MAX_BATCH_MESSAGES, MAX_DEPTH, MAX_METADATA_BYTES, MAX_NAME_LENGTH, MAX_TEXT_BYTES
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 _Choice = TypeVar("_Choice", bound=str)
@@ -57,7 +58,10 @@ def check_count(value: object, what: str, most: int = 2**62, least: int = 1) -> 
 def check_list(value: object, what: str) -> list[Any]:
     if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
         raise InputError(f"The {what} must be a list, not {type(value).__name__}.")
-    return list(value)
+    found = list(islice(value, MAX_BATCH_MESSAGES + 1))
+    if len(found) > MAX_BATCH_MESSAGES:
+        raise InputError(f"The list of {what} is over the limit of {MAX_BATCH_MESSAGES:,}. Send it in parts.")
+    return found
 
 
 def to_json(value: object, what: str, limit: int) -> str:
@@ -70,8 +74,11 @@ def to_json(value: object, what: str, limit: int) -> str:
                 if not all(isinstance(key, str) for key in node):
                     raise InputError(f"The {what} has a key that is not text.")
                 below += node.values()
+                seen += sum(map(len, node))
             elif isinstance(node, list | tuple):
                 below += node
+            elif isinstance(node, str):
+                seen += len(node)
             if seen + len(below) > limit:
                 raise InputError(f"The {what} is too large: the size limit is {limit:,} bytes.")
         level, seen = below, seen + len(below)

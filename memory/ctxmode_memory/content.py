@@ -4,8 +4,9 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
-from ctxmode_memory.checks import check_list, check_name, check_text
+from ctxmode_memory.checks import check_list, check_name, check_text, to_json
 from ctxmode_memory.errors import InputError
+from ctxmode_memory.limits import MAX_MESSAGE_BYTES
 from ctxmode_memory.protocols import Message, TokenCounter
 
 Content: TypeAlias = str | list[dict[str, Any]] | None
@@ -21,21 +22,23 @@ def check_content(value: object, what: str = "content") -> Content:
         return value and check_text(value, f"{what} text")
     if not isinstance(value, list | tuple):
         raise InputError(f"The {what} must be text or a list of content parts, not {type(value).__name__}.")
-    for part in value:
-        if not isinstance(part, Mapping) or "type" not in part:
+    parts = [dict(part) if isinstance(part, Mapping) else {} for part in check_list(value, "content parts")]
+    to_json(parts, what, MAX_MESSAGE_BYTES)
+    for part in parts:
+        if "type" not in part:
             raise InputError(f"Each part of the {what} must be a dict with a 'type', such as 'text' or 'image_url'.")
         check_name(part["type"], "type of a content part")
         if part["type"] == "text":
             check_text(part.get("text"), "'text' of a text part")
         if part.get("caption") is not None:
             check_text(part["caption"], "caption")
-    parts = [dict(part) for part in value]
     check_text(text_of(parts), f"{what} text")
     return parts
 
 
 def check_tool_calls(value: object) -> list[dict[str, Any]]:
     calls = check_list(value, "tool_calls")
+    to_json(calls, "list of tool_calls", MAX_MESSAGE_BYTES)
     if not all(isinstance(call, dict) for call in calls):
         raise InputError("Each of the tool_calls must be a dict with an 'id' and a 'function'.")
     if len({check_name(call.get("id"), "id of a tool call") for call in calls}) < len(calls):

@@ -1,17 +1,16 @@
 """Turns a caller's messages into checked items that wait for a step, a time and a mode."""
 
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import tzinfo
-from itertools import islice
 from typing import Any, get_args
 
-from ctxmode_memory.checks import check_choice, check_name, check_text, metadata_json, to_json
+from ctxmode_memory.checks import check_choice, check_list, check_name, check_text, metadata_json, to_json
 from ctxmode_memory.content import check_content, check_tool_calls, message_tokens, text_of
 from ctxmode_memory.errors import InputError
 from ctxmode_memory.items import Item
-from ctxmode_memory.limits import MAX_BATCH_BYTES, MAX_BATCH_MESSAGES, MAX_MESSAGE_BYTES
+from ctxmode_memory.limits import MAX_BATCH_BYTES, MAX_MESSAGE_BYTES
 from ctxmode_memory.modes.registry import Registry
 from ctxmode_memory.protocols import TokenCounter
 from ctxmode_memory.records import Priority, Role, Route
@@ -81,13 +80,8 @@ def read_draft(message: object, session: str, zone: tzinfo, modes: Registry, cou
 
 
 def read_drafts(messages: object, session: str, zone: tzinfo, modes: Registry, count: TokenCounter) -> list[Draft]:
-    if isinstance(messages, str | bytes | Mapping) or not isinstance(messages, Iterable):
-        raise InputError(f"The messages must be a list of dicts, not {type(messages).__name__}.")
-    batch = list(islice(messages, MAX_BATCH_MESSAGES + 1))
-    if len(batch) > MAX_BATCH_MESSAGES:
-        raise InputError(f"The batch is over the limit of {MAX_BATCH_MESSAGES:,} messages. Send it in parts.")
     drafts, size = [], 0
-    for number, message in enumerate(batch):
+    for number, message in enumerate(check_list(messages, "messages")):
         try:
             drafts.append(read_draft(message, session, zone, modes, count))
         except InputError as error:
