@@ -71,6 +71,8 @@ class Knowledge:
             if id is None:
                 raise InputError("Bytes need an id that tells their format, such as 'manual.pdf'.")
             data, name = file, id
+        elif not isinstance(file, str | os.PathLike):
+            raise InputError(f"The file must be a path or bytes, not {type(file).__name__}.")
         else:
             data, name = syncing.read_bytes(Path(file)), Path(file).name if id is None else id
         runtime = self._runtime()

@@ -349,7 +349,7 @@ class User:
         values = {state.version: state.value for state in self.state_history(session=session, mode=mode)}
         values[0] = {}
         for version in (old, new):
-            if version not in values:
+            if check_count(version, "version", least=0) not in values:
                 raise NotFoundError(f"The task state has no version {version!r}. `state_history` lists them.")
         return difference(values[old], values[new])
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from datetime import tzinfo
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,7 +49,11 @@ class Item(NamedTuple):
 
     @property
     def speaker(self) -> str:
-        return self.name or self.role
+        """The name, or else the role. A name cannot pass for another role, and a tool's result is marked as one."""
+        imitates = self.name != self.role and str(self.name).strip().lower() in get_args(Role)
+        return (
+            f"{self.role} ({self.name})" if self.name and (imitates or self.role == "tool") else self.name or self.role
+        )
 
     def details(self) -> dict[str, Any]:
         return json.loads(self.body) if self.body else {}

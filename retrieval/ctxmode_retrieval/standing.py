@@ -1,7 +1,7 @@
 """Reads off a loaded user what holds in one session and mode: pins, task state, window, critical entries."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -10,7 +10,7 @@ import numpy as np
 from ctxmode_memory.constraints.pins import PinRow, corrections, in_force, statuses
 from ctxmode_memory.content import sendable
 from ctxmode_memory.items import Item, unpack_vectors
-from ctxmode_memory.modes.registry import Registry
+from ctxmode_memory.modes.registry import NAMED, Registry
 from ctxmode_memory.protocols import Floats
 from ctxmode_memory.summaries.summary import end_of
 from ctxmode_memory.turns import IDLE_TURNS, recent
@@ -27,6 +27,7 @@ _MENTION = re.compile(
     re.ASCII,
 )
 _NO_NAMES = ("None", "True", "False", "e.g", "i.e")
+_LATEST_REQUESTS = 50
 _MOST_MENTIONS = 12
 _MOST_NEAR_PINS = 200
 
@@ -55,7 +56,10 @@ def held_pins(loaded: Loaded, modes: Registry, session: str, mode: str, now: int
         loaded.standing_results["scoped"] = {row.session for row in loaded.pins if row.scope == "session"}
     key = (session in loaded.standing_results["scoped"] and session, mode, expiries_passed(loaded, now))
     if key not in loaded.standing_results:
-        rows = in_force(loaded.pins, session, mode, modes, now)
+        in_order = in_force(loaded.pins, session, mode, modes, now)
+        # The same words may hold for two reasons. They stand once, as an explicit pin if either is one.
+        once = {row.text: row.id for row in sorted(in_order, key=lambda row: row.explicit)}
+        rows = [row for row in in_order if once[row.text] == row.id]
         pins, facts = ([row for row in rows if row.kind == kind] for kind in ("constraint", "fact"))
         status = statuses(loaded.pins, now)
         current = {row.source for row in loaded.pins if status[row.id] == "active"}
@@ -81,11 +85,23 @@ def current_mode(loaded: Loaded, session: str) -> str | None:
     return last.mode if last else next(reversed(loaded.states.get(session, {})), None)
 
 
-def stored_request(corpus: Corpus, session: str, content: object, mode: str | None) -> Item | None:
-    """The request, if it was added as the session's latest user entry (in the mode, if the caller named one)."""
-    asked = (item for item in corpus.newest_first(session) if item.role == "user" and mode in (None, item.mode))
-    latest = next(asked, None)
-    return latest if latest and sendable(latest.content()) == content else None
+def stored_request(newest_first: Iterable[Item], content: object, mode: str | None) -> Item | None:
+    """The request, if it was added as the session's latest user entry: by time, by arrival, or in the named mode."""
+    asked = list(islice((item for item in newest_first if item.role == "user"), _LATEST_REQUESTS))
+    latest = [*asked[:1], max(asked, default=None), next((item for item in asked if item.mode == mode), None)]
+    return next((item for item in latest if item and sendable(item.content()) == content), None)
+
+
+def around_request(thread: list[Item], asked: Item | None) -> tuple[list[Item], list[Item]]:
+    """What stands before the request, and the tool calls and results that stay after it."""
+    if asked is None or asked not in thread:
+        return thread, []
+    later = [item for item in thread[thread.index(asked) + 1 :] if item.step > asked.step]
+    # If it has simply been answered, the same words are a new request.
+    is_loop = any(item.call_ids() for item in later) and all(item.role != "user" for item in later)
+    loop = later if is_loop else []
+    after = {asked.step, *(item.step for item in loop)}
+    return [item for item in thread if item.step not in after], loop
 
 
 def _mentions(items: Sequence[Item]) -> list[str]:
@@ -93,10 +109,10 @@ def _mentions(items: Sequence[Item]) -> list[str]:
     return list(islice((name for name in dict.fromkeys(found) if name not in _NO_NAMES), _MOST_MENTIONS))
 
 
-def _overlap(corpus: Corpus, modes: Registry, session: str, mode: str, asked: Item | None) -> list[Item]:
+def _overlap(corpus: Corpus, modes: Registry, session: str, mode: str, asking: Collection[int]) -> list[Item]:
     """For a few turns after a switch: the old mode's last messages, newest first."""
     turns = 0
-    walk = (item for item in corpus.newest_first(session) if item is not asked)
+    walk = (item for item in corpus.newest_first(session) if item.step not in asking)
     for item in walk:
         if item.mode != mode:
             old = [item, *(other for other in islice(walk, 12) if other.mode == item.mode)]
@@ -109,8 +125,9 @@ def _overlap(corpus: Corpus, modes: Registry, session: str, mode: str, asked: It
 
 def _last_exchange(newest_first: Sequence[Item]) -> list[Item]:
     """The last request and its final answer."""
-    asked = next((item for item in newest_first if item.role == "user"), None)
-    return [item for item in dict.fromkeys((asked, *newest_first[:1])) if item]
+    telling = [item for item in newest_first if item.priority != "low"]
+    asked = next((item for item in telling if item.role == "user"), None)
+    return [item for item in dict.fromkeys((asked, *telling[:1])) if item]
 
 
 def summary_cover(corpus: Corpus, session: str, modes: Registry, mode: str) -> list[Item]:
@@ -154,7 +171,8 @@ class Situation:
         self.request, self.asked = request, asked
         self.held = held_pins(loaded, modes, session, request.mode.name, now)
         self._window, self._loop, self._thawed = self._recent()
-        self._overlap = _overlap(loaded.corpus, modes, session, request.mode.name, asked)
+        asking = {item.step for item in (asked, *self._loop) if item}
+        self._overlap = _overlap(loaded.corpus, modes, session, request.mode.name, asking)
 
     def _recent(self) -> tuple[list[Item], list[Item], bool]:
         """The window, the tool calls of the turn in progress, and whether the mode has just thawed."""
@@ -163,14 +181,11 @@ class Situation:
             window, thawed = [item for item in newest_first if item.mode == mode.name][::-1], False
         else:
             window, thawed = recent(newest_first, mode.name, mode.window_turns + bool(asked))
-        loop: list[Item] = []
-        if asked and asked in window:
-            place = window.index(asked)
-            window, loop = window[:place], window[place + 1 :]
-            # Once it has been answered, the same words are a new request.
-            if loop and loop[-1].role != "tool" and not loop[-1].call_ids():
-                window, loop = window + loop, []
-        return window, loop, thawed
+        if asked is None or asked.mode == mode.name:
+            return *around_request(window, asked), thawed
+        # The caller has named another mode than the request was stored in. Its tool calls still belong to it.
+        own, _ = recent(self._loaded.corpus.newest_first(self._session), asked.mode, 1)
+        return window, around_request(own, asked)[1] if self._modes.shares(asked.mode, mode.name) else [], thawed
 
     def last_turns(self) -> list[Item]:
         """What a follow-up may point back to, in this mode or the one just left."""
@@ -213,7 +228,8 @@ class Situation:
 
     def standing(self, query: Query, scale: Scale) -> Standing:
         strategy = self.request.strategy
-        state = self._loaded.states.get(self._session, {}).get(self.request.mode.name)
+        states, mode = self._loaded.states.get(self._session, {}), self.request.mode.name
+        state = states.get(mode if self.request.route.reason == NAMED else self._modes.state_holder(mode, list(states)))
         return Standing(
             pins=self.held.pins,
             facts=self.held.facts if strategy in ("hybrid", "retrieval", "summary") else (),

@@ -1,6 +1,8 @@
 import json
+from datetime import datetime
 
 import pytest
+from dateutil import tz
 from tokenizers import Tokenizer
 
 from ctxmode import BudgetError, InputError, Mode
@@ -252,3 +254,50 @@ def test_users_never_see_each_others_data(memory):
     assert memory.user("Ann").assemble("What is my safe's code?").messages == [
         {"role": "user", "content": "What is my safe's code?"}
     ]
+
+
+def start_loop(user, *results):
+    user.add("Check the logs")
+    for number, result in enumerate(results):
+        user.add(None, role="assistant", tool_calls=[tool_call(f"c{number}")])
+        user.add(result, role="tool", tool_call_id=f"c{number}")
+
+
+def test_a_note_between_tool_calls_does_not_end_the_loop(ann):
+    start_loop(ann, "Nothing today")
+    ann.add("Let me check yesterday too.", role="assistant")
+    assert roles(ann.assemble("Check the logs")) == ["user", "assistant", "tool", "assistant"]
+
+
+def test_every_call_of_a_loop_stays_in_view_beside_big_results(ann):
+    start_loop(ann, *("\n".join(f"INFO {name} step {n} is done" for n in range(600)) for name in ("web", "db", "mail")))
+    context = ann.assemble("Check the logs")
+    assert (roles(context), context.warnings) == (["user", *["assistant", "tool"] * 3], [])
+
+
+def test_a_stored_request_is_found_in_another_mode_and_behind_a_future_entry(open_memory):
+    ann = open_memory(modes=[Mode("a"), Mode("b")]).user("ann")
+    ann.add("Sent from a clock that is ahead", time="2999-01-01")
+    start_loop(ann, "Nothing today")
+    context = ann.assemble("Check the logs")
+    assert (roles(context), prompt_text(context).count("Check the logs")) == (["user", "user", "assistant", "tool"], 1)
+    ann.forget(ann.entries()[-1].id)
+    assert roles(ann.assemble("Check the logs", mode="b")) == ["user", "assistant", "tool"]
+
+
+def test_a_long_message_with_a_constraint_in_it_is_shortened_like_any_other(ann):
+    ann.add("I can't eat gluten. " + " ".join(f"Day {n} was quiet." for n in range(300)))
+    assert in_section(ann.assemble("Translate that", budget=300, strategy="window"), "window")[0].startswith(
+        "[shortened]"
+    )
+
+
+def test_what_a_small_budget_sheds_from_the_window_is_summarised(ann):
+    ann.add_many([{"content": "The 3 testers were booked for 9 April."}, *small_talk(12)])
+    context = ann.assemble("Translate this phrase into Finnish", budget=250)
+    assert "3 testers" in prompt_text(context)
+    assert [item.id for item in context.items if item.section == "summaries"] == ["shed"]
+
+
+def test_now_may_be_in_any_kind_of_zone(ann):
+    assert ann.assemble("Hello", now=datetime(2025, 1, 1, tzinfo=tz.gettz("Asia/Shanghai"))).tokens == 2

@@ -197,3 +197,41 @@ def test_facts_wait_if_review_is_required(open_memory):
     assert ann.profile() == []
     ann.accept(ann.review()[0].id)
     assert texts(ann.profile()) == ["我住在杭州"]
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        ("Never use port 8080.", "Never use port 3000."),
+        ("Never write to db1.", "Never write to db2."),
+        ("不要用 8080 端口", "不要用 3000 端口"),
+    ],
+)
+def test_prohibitions_that_differ_by_a_number_add_up(ann, pair):
+    ann.add_many([{"content": text} for text in pair])
+    assert texts(ann.pins()) == list(pair)
+
+
+def test_editing_an_entry_revives_no_constraint(ann):
+    first, second = ann.add_many([{"content": "My budget is at most $500."}, {"content": "My budget is at most $900."}])
+    ann.edit(first.id, "My budget is at most $550.")
+    assert texts(ann.pins()) == ["My budget is at most $900."]
+    ann.unpin(ann.pins()[0].id)
+    ann.edit(second.id, "My budget is at most $900. The dog was muddy.")
+    assert ann.pins() == []
+    ann.rollback(None)
+    ann.edit(first.id, "I can't eat gluten")
+    assert ann.pins() == []
+
+
+def test_a_backdated_statement_does_not_escape_a_later_revocation(ann):
+    ann.add("My budget is at most $500.", time="2025-01-02")
+    ann.add("Forget the budget limit.", time="2025-01-05")
+    ann.add("My budget is at most $400.", time="2025-01-01")
+    assert ann.pins() == []
+
+
+def test_words_that_are_pinned_twice_stand_once(ann):
+    ann.pin("No ladders", session="default")
+    ann.pin("No ladders", mode="general")
+    assert binding(ann) == ["No ladders"]

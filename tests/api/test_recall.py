@@ -140,3 +140,13 @@ def test_a_reranker_reorders_the_best_hits(ann, open_memory):
     assert open_memory(reranker=prefers_one).user("ann").search("the bakery")[0].text.startswith("Note 38")
     with pytest.raises(ModelError, match="one finite score"):
         open_memory(reranker=lambda query, texts: [1.0]).user("ann").search("the bakery")
+
+
+def test_a_long_message_on_another_subject_is_no_retraction(ann):
+    say(
+        ann,
+        "The gym locker code is 4471",
+        "Fix any typo in this essay: " + "Rivers shape valleys. " * 500,
+        session="old",
+    )
+    assert "4471" in prompt_text(ann.assemble("What is the gym locker code?", budget=60))

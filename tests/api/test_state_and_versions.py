@@ -98,3 +98,12 @@ def test_a_rollback_leaves_other_sessions_alone_and_names_unknown_targets(ann):
     assert said(ann) == ["one", "elsewhere", "later elsewhere"]
     with pytest.raises(NotFoundError, match=other.id):
         ann.rollback(other.id)
+
+
+def test_the_built_in_routing_does_not_hide_a_sessions_task(memory):
+    ann = memory.user("ann")
+    ann.update_state({"goal": "ship"})
+    assert ann.add("Write a Python function that parses dates").mode == "code"
+    assert in_section(ann.assemble("Next?"), "state") == ['{"goal":"ship"}']
+    assert ann.update_state({"done": True}).value == {"goal": "ship", "done": True}
+    assert ann.state(mode="code").value == {}

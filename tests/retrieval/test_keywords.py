@@ -20,8 +20,8 @@ def test_words_are_stemmed_segmented_and_folded():
 
 
 def test_a_chinese_word_is_found_where_the_segmenter_cut_through_it():
-    assert "并发" not in words("数据库并发报警")
-    assert hashed(["并发"])[0] in indexed("数据库并发报警")
+    assert "并发" not in words("数据库并发报ERR-5012了")
+    assert hashed(["并发"])[0] in indexed("数据库并发报ERR-5012了")
 
 
 def test_identifiers_are_words_that_only_match_exactly():

@@ -2,7 +2,6 @@
 
 import functools
 import importlib
-import importlib.util
 import json
 import re
 import sys
@@ -32,9 +31,8 @@ class Commands(click.Group):
     def __init__(self, *arguments: Any, topics: Sequence[str], **options: Any) -> None:
         super().__init__(*arguments, **options)
         for topic in topics:
-            if importlib.util.find_spec(f"ctxmode.cli.{topic}"):
-                for command in importlib.import_module(f"ctxmode.cli.{topic}").COMMANDS:
-                    self.add_command(command)
+            for command in importlib.import_module(f"ctxmode.cli.{topic}").COMMANDS:
+                self.add_command(command)
 
     def invoke(self, context: click.Context) -> Any:
         try:

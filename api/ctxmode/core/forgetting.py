@@ -39,8 +39,8 @@ def forget(runtime: Runtime, user: Owner, id: str) -> None:
     with owners.writing(runtime.database, user, create=False) as tx:
         if found := items.by_id(tx, [id]):
             _delete(runtime, tx, [found[id]])
-        elif any(row.id == id for row in pins.load(tx)):
-            strike(tx, pins.load(tx), {id})
+        elif (rows := pins.load(tx)) and any(row.id == id for row in rows):
+            strike(tx, rows, {id})
         else:
             raise NotFoundError(f"This user has no entry or pin with the id {id!r}. `entries` and `pins` list them.")
     purge(runtime, user)

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from ctxmode.core.runtime import Runtime
+from ctxmode.core.versions import mode_in
 from ctxmode_memory.checks import check_name, check_text
 from ctxmode_memory.constraints.pins import PinRow, in_force, statuses
 from ctxmode_memory.errors import ConflictError, InputError, NotFoundError
@@ -115,10 +116,9 @@ def listed(
     runtime: Runtime, user: Owner, kinds: Sequence[str], session: str | None, mode: str | None, *, history: bool
 ) -> list[Pin]:
     with owners.reading(runtime.database, user) as tx:
-        rows = pins.load(tx)
+        rows, name = pins.load(tx), mode_in(runtime, tx, session or "", mode)
     status = statuses(rows, now := runtime.micros())
     if session is not None or mode is not None:
-        name = runtime.modes.named(mode).name if mode is not None else runtime.modes.default.name
         applying = [row for row in rows if row.applies(session, name, runtime.modes)]
         rows = applying if history else in_force(rows, session, name, runtime.modes, now)
     return [

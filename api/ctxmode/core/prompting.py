@@ -36,7 +36,7 @@ from ctxmode_retrieval.ranking import passages
 from ctxmode_retrieval.ranking.candidates import Recalled, newest_history, shortlist
 from ctxmode_retrieval.ranking.query import Query, antecedents, read_query
 from ctxmode_retrieval.ranking.rank import relevance
-from ctxmode_retrieval.standing import Situation, current_mode, expiries_passed, stored_request
+from ctxmode_retrieval.standing import Situation, around_request, current_mode, expiries_passed, stored_request
 
 _TOKENS_PER_HIT = 16
 _MOST_HITS = 5000
@@ -119,7 +119,9 @@ def _request(runtime: Runtime, ask: Ask, route: Route) -> Request:
 def _stored_copy(corpus: Corpus, ask: Ask) -> Item | None:
     if ask.entry in corpus.by_id:
         return corpus.items[corpus.by_id[ask.entry]]
-    return stored_request(corpus, ask.session, json.loads(ask.content), ask.route.mode if ask.route else None)
+    return stored_request(
+        corpus.newest_first(ask.session), json.loads(ask.content), ask.route.mode if ask.route else None
+    )
 
 
 def _route(runtime: Runtime, loaded: Loaded, ask: Ask, asked: Item | None, vector: Floats) -> Route:
@@ -209,7 +211,7 @@ def assemble(runtime: Runtime, user: Owner, ask: Ask, now: datetime | str | None
     documents = tuple(owners.stamp(runtime.database, Owner("knowledge", name)) for name in ask.knowledge)
     with runtime.cache.current(user) as loaded:
         # Requests name whole days, so the hour plays no part.
-        key = (ask, when.date(), when.tzinfo, expiries_passed(loaded, to_micros(when)), documents)
+        key = (ask, when.date(), repr(when.tzinfo), expiries_passed(loaded, to_micros(when)), documents)
         if (context := loaded.results.get(key)) is None:
             context = _build(runtime, loaded, ask, vector, when)
             if len(ask.content) < 100_000 and context.tokens < 50_000:
@@ -237,10 +239,9 @@ def assemble_documents(runtime: Runtime, ask: Ask, history: object) -> Context:
     request = _request(runtime, ask, Route(runtime.modes.default.name, "default"))
     drafts = read_drafts(history, "default", runtime.zone, runtime.modes, runtime.meter.count)
     window = [draft.item._replace(step=step, mode=request.mode.name) for step, draft in enumerate(drafts, 1)]
-    if window and (window[-1].role, sendable(window[-1].content())) == ("user", request.content):
-        window.pop()
+    window, loop = around_request(window, stored_request(reversed(window), request.content, None))
     earlier = [(item, runtime.encoder.query(item.text)) for item in antecedents(ask.text, window)]
     query = read_query(ask.text, runtime.encoder.query(ask.text), runtime.now(), earlier)
     return assembler.assemble(
-        request, Standing(window=window), Recalled(), _evidence(runtime, ask, query, request.budget)
+        request, Standing(window=window, loop=loop), Recalled(), _evidence(runtime, ask, query, request.budget)
     )

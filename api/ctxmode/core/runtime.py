@@ -54,7 +54,9 @@ class Runtime:
         self._id = stored["id"]
         self.database.guard = lambda sql: self._check_unchanged(settings.identity(sql))
         self.zone = zone_named(stored.get("timezone", "UTC"))
-        self.modes = Registry.from_json(stored["modes"]) if "modes" in stored else Registry(builtin_modes())
+        self.modes = (
+            Registry.from_json(stored["modes"]) if "modes" in stored else Registry(builtin_modes(), declared=False)
+        )
         self.router = Router(self.modes, self.encoder.queries)
         self.layers = Layers(self.modes, self._on_summary)
 

@@ -75,8 +75,8 @@ class Scope:
         if not len(corpus):
             return np.zeros(1, dtype=bool)
         isolated = runtime.modes.isolated
-        mask = in_modes(corpus, lambda mode: mode not in isolated if self.mode is None else mode == self.mode)
-        mask = mask & ~corpus.is_summary.values
+        in_scope = in_modes(corpus, lambda mode: mode not in isolated if self.mode is None else mode == self.mode)
+        mask: Mask = in_scope & ~corpus.is_summary.values
         if self.where is not None:
             mask &= corpus.matching(self.where)
         if self.session is not None:

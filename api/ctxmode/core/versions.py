@@ -24,8 +24,15 @@ def mode_in(runtime: Runtime, tx: Tx, session: str, mode: str | None) -> str:
     """The named mode, or else the session's current one."""
     if mode is not None:
         return runtime.modes.named(mode).name
-    last = items.latest(tx, session, 1) or sessions.current_states(tx, session)
-    return last[-1].mode if last and last[-1].mode in runtime.modes else runtime.modes.default.name
+    current = sessions.current_mode(tx, session)
+    return current if current is not None and current in runtime.modes else runtime.modes.default.name
+
+
+def _state_mode(runtime: Runtime, tx: Tx, session: str, mode: str | None) -> str:
+    name = mode_in(runtime, tx, session, mode)
+    return (
+        name if mode else runtime.modes.state_holder(name, [row.mode for row in sessions.current_states(tx, session)])
+    )
 
 
 def _task_state(runtime: Runtime, row: StateRow) -> TaskState:
@@ -34,7 +41,7 @@ def _task_state(runtime: Runtime, row: StateRow) -> TaskState:
 
 
 def _current(runtime: Runtime, tx: Tx, session: str, mode: str | None) -> StateRow:
-    name = mode_in(runtime, tx, session, mode)
+    name = _state_mode(runtime, tx, session, mode)
     rows = (row for row in sessions.current_states(tx, session) if row.mode == name)
     return next(rows, StateRow(session, name, 0, 0, 0, "{}"))
 
@@ -48,7 +55,7 @@ def state_history(runtime: Runtime, user: Owner, session: str, mode: str | None)
     with owners.reading(runtime.database, user) as tx:
         return [
             _task_state(runtime, row)
-            for row in sessions.state_history(tx, session, mode_in(runtime, tx, session, mode))
+            for row in sessions.state_history(tx, session, _state_mode(runtime, tx, session, mode))
         ]
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -94,8 +95,7 @@ class _Routing:
 
     def _before(self, item: Item) -> str | None:
         if item.session not in self._current:
-            last = items.latest(self._tx, item.session, 1, item.time) or sessions.current_states(self._tx, item.session)
-            self._current[item.session] = last[-1].mode if last else None
+            self._current[item.session] = sessions.current_mode(self._tx, item.session, item.time)
         return self._current[item.session]
 
     def _of_call(self, result: Item) -> str | None:
@@ -217,8 +217,8 @@ def edit(runtime: Runtime, user: Owner, id: str, changes: Mapping[str, Any]) -> 
             item = _in_mode(item, moved[0].mode)
         if analysis:
             runtime.check_model(tx, len(analysis.vector))
-            rows = pins.load(tx)
-            strike(tx, rows, {row.id for row in rows if row.source == id})
+            rows, still_said = pins.load(tx), {statement.text for statement, _ in analysis.statements}
+            strike(tx, rows, {row.id for row in rows if row.source == id and row.text not in still_said})
             item = item._replace(text=draft.item.text, body=draft.item.body, tokens=draft.item.tokens)
             item = _Pinning(runtime, tx, runtime.micros()).prioritised(item, analysis)
         items.replace(tx, item, analysis.encoding if analysis else None)
@@ -234,11 +234,13 @@ def _in_mode(item: Item, mode: str) -> Item:
 
 
 def _move(runtime: Runtime, tx: Tx, item: Item, mode: str) -> list[Item]:
-    """Moves an entry with its pins, and a tool call together with its results."""
-    unit: Sequence[Item] = (item,)
-    if item.role == "tool" or item.call_ids():
+    """Moves an entry with its pins. A request takes its replies along, and a tool call its results."""
+    if item.role == "user":
+        later = items.listed(tx, session=item.session, mode=item.mode, after=item, limit=_CALL_REACH)
+        unit: Sequence[Item] = [item, *takewhile(lambda reply: reply.role != "user", later)]
+    else:
         exchanges, _ = units(items.listed(tx, session=item.session, mode=item.mode))
-        unit = next((exchange for exchange in exchanges if item in exchange), unit)
+        unit = next((exchange for exchange in exchanges if item in exchange), (item,))
     moved = [_in_mode(member, mode) for member in unit]
     for member in moved:
         items.replace(tx, member)

@@ -81,7 +81,7 @@ def _compare(runtime: Runtime, progress: Progress | None) -> tuple[int, str | No
     runtime.index.drain(progress)
     with (
         runtime.index.opened() as chroma,
-        database.sole_drainer() if runtime.options.chroma else nullcontext(True) as mine,
+        database.sole_drainer(patience=30) if runtime.options.chroma else nullcontext(True) as mine,
     ):
         if chroma is None or not mine:
             raise BusyError(HELD_ELSEWHERE)

@@ -1,7 +1,9 @@
 """Enters detected statements among a user's pins, and takes them out with their source."""
 
 import uuid
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+
+import numpy as np
 
 from ctxmode_memory.constraints.pins import PinRow, in_force
 from ctxmode_memory.constraints.statement import CONFIDENT, Statement
@@ -13,6 +15,9 @@ from ctxmode_memory.store import pins
 from ctxmode_memory.store.owners import Tx
 from ctxmode_memory.times import MICROSECOND
 
+_COMPARED = 50
+"""Of many pins, a statement is compared with this many of the nearest and as many of the latest."""
+
 
 class Ledger:
     """One user's pins, for the length of a transaction."""
@@ -21,18 +26,55 @@ class Ledger:
         self._tx, self._modes, self._model, self._now = tx, modes, model, now
         self._review_facts = review_facts
         self._rows = {row.id: row for row in pins.load(tx)}
+        self._vectors: dict[str, Floats] = {}
+
+    def _known(self, rows: Sequence[PinRow]) -> list[tuple[str, Floats]]:
+        for row in rows:
+            if row.id not in self._vectors:
+                self._vectors[row.id] = unpack_vectors(row.vector)
+        return [(row.text, self._vectors[row.id]) for row in rows]
+
+    def _related(self, statement: Statement, vector: Floats, rows: list[PinRow]) -> list[PinRow]:
+        """Those of the rows, oldest first, that are on the statement's subject."""
+        if len(rows) > 2 * _COMPARED:
+            nearest = np.argsort(np.array([known for _, known in self._known(rows)]) @ vector)[-_COMPARED:]
+            rows = [rows[index] for index in sorted({*nearest.tolist(), *range(len(rows) - _COMPARED, len(rows))})]
+        found = set(replaced(statement, vector, self._known(rows), self._model))
+        return [row for index, row in enumerate(rows) if index in found or row.text == statement.text]
+
+    def _outdating(self, statement: Statement, vector: Floats, source: Item) -> list[PinRow]:
+        """For a backdated statement: what was said of its subject later, whether or not that still holds."""
+        later = [
+            row
+            for row in self._rows.values()
+            if (row.time, row.step) > source.order and not row.explicit
+            if row.counts(source.time) and row.applies(source.session, source.mode, self._modes)
+        ]
+        revocations = [
+            row
+            for row in later
+            if row.kind == "revocation"
+            and replaced(
+                Statement(row.text, kind="revocation"),
+                self._known([row])[0][1],
+                [(statement.text, vector)],
+                self._model,
+            )
+        ]
+        return revocations + self._related(statement, vector, [row for row in later if row.kind != "revocation"])
 
     def enter(self, statement: Statement, vector: Floats, source: Item) -> PinRow | None:
         rows = list(self._rows.values())
-        held = in_force(rows, source.session, source.mode, self._modes, source.time)
+        # An edit that leaves a sentence as it was leaves its pin as it is.
+        if same := [row for row in rows if row.source == source.id and row.text == statement.text]:
+            return same[0]
+        before = [row for row in rows if row.explicit or (row.time, row.step) <= source.order]
+        held = in_force(before, source.session, source.mode, self._modes, source.time)
         if any(row.explicit and row.text == statement.text for row in held):
             return None
         # Only `unpin` ends an explicit pin.
         held = sorted((row for row in held if not row.explicit), key=lambda row: (row.time, row.step))
-        known = [(row.text, unpack_vectors(row.vector)) for row in held]
-        related = [held[index] for index in replaced(statement, vector, known, self._model)]
-        related += [row for row in held if row.text == statement.text and row not in related]
-        earlier = [row for row in related if row.time <= source.time]
+        earlier = self._related(statement, vector, held)
         if statement.kind in ("revision", "revocation") and not earlier:
             return None
         kind = earlier[-1].kind if statement.kind == "revision" else statement.kind
@@ -55,15 +97,14 @@ class Ledger:
             expires=source.time + statement.lasts // MICROSECOND if statement.lasts else None,
             source=source.id,
             replaces=tuple(old.id for old in earlier),
+            abandoned=source.abandoned,
         )
         action = "revoked" if kind == "revocation" else "superseded" if earlier else "detected"
         pins.add(self._tx, row, "queued" if doubtful else action, self._now)
         self._rows[row.id] = row
-        # A backdated statement is itself replaced by what was said after it.
-        for later in related:
-            if later.time > source.time:
-                self._rows[later.id] = later._replace(replaces=(*later.replaces, row.id))
-                pins.rewrite(self._tx, self._rows[later.id])
+        for later in self._outdating(statement, vector, source) if len(before) < len(rows) else ():
+            self._rows[later.id] = later._replace(replaces=(*later.replaces, row.id))
+            pins.rewrite(self._tx, self._rows[later.id])
         return row
 
 

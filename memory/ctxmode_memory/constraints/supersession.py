@@ -67,8 +67,9 @@ def _same_subject(new: Subject, old: Subject, *, adds: bool) -> bool:
         return old.settings <= new.settings and (not adds or bool(old.chosen and old.chosen <= new.chosen))
     if old.refused:
         return old.refused <= new.refused | new.chosen
-    # Days that are ruled out add up, whereas a later hour or amount replaces the earlier.
-    if old.denied and hash("date") in old.units and not old.named:
+    # Days, ports and hosts that are ruled out add up, whereas a later hour or limit replaces the earlier.
+    is_listed = hash("date") in old.units or (old.units and not old.bounds and not old.units & _TIMES)
+    if old.denied and is_listed and not old.named:
         return False
     return bool(old.words or old.named) and old.named == new.named and old.units == new.units
 

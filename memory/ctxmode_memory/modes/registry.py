@@ -1,16 +1,19 @@
 """The modes that a store knows, and what each may see of the others."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from ctxmode_memory.checks import check_choice, check_list
 from ctxmode_memory.errors import InputError
 from ctxmode_memory.modes.mode import Mode, mode_from_dict, mode_to_dict
 from ctxmode_memory.records import Route
 
+NAMED = "named by the caller"
+
 
 class Registry:
-    def __init__(self, modes: Iterable[Mode], once_isolated: Iterable[str] = ()) -> None:
+    def __init__(self, modes: Iterable[Mode], once_isolated: Iterable[str] = (), *, declared: bool = True) -> None:
+        self._declared = declared
         self._modes: dict[str, Mode] = {}
         self.commands: dict[str, str] = {}
         self._signals: dict[str, str] = {}
@@ -51,7 +54,7 @@ class Registry:
 
     def requested(self, mode: object, signal: object) -> Route | None:
         if mode is not None:
-            return Route(self.named(mode).name, "named by the caller")
+            return Route(self.named(mode).name, NAMED)
         if signal is not None:
             return Route(self._signals[check_choice(signal, "signal", self._signals)], "signal")
         return None
@@ -64,6 +67,13 @@ class Registry:
         """Whether a prompt in `mode` may recall entries of `origin`."""
         borrows = self.rules(mode).borrows
         return origin == mode or (self.shares(origin, mode) and (borrows is None or origin in borrows))
+
+    def state_holder(self, mode: str, holders: Sequence[str]) -> str:
+        """Whose task state a session uses in a mode that the caller did not name. `holders` have one, the latest last.
+
+        A caller who declared no modes should not lose sight of a task because a request was routed elsewhere.
+        """
+        return mode if self._declared or mode in holders or not holders else holders[-1]
 
     def to_json(self) -> str:
         return json.dumps({"modes": [mode_to_dict(mode) for mode in self], "isolated": sorted(self.isolated)})

@@ -14,7 +14,7 @@ from typing import Any
 from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, inspect, make_url
 from sqlalchemy.dialects import sqlite
 
-from ctxmode_memory.errors import BusyError, InputError, StoreError
+from ctxmode_memory.errors import BusyError, ConflictError, InputError, NotFoundError, StoreError
 from ctxmode_memory.store.schema import REVISION, VERSION_TABLE
 
 FILE_NAME, INDEX_FOLDER = "ctxmode.db", "chroma"
@@ -204,6 +204,9 @@ class Database:
                 self.guard(connection)
                 yield connection
                 connection.exec_driver_sql("COMMIT")
+            except (InputError, NotFoundError, ConflictError):
+                connection.exec_driver_sql("ROLLBACK")
+                raise
             except BaseException:
                 # Closing rolls back in any state, also where a full disk has already ended the transaction.
                 connection.invalidate()
@@ -236,8 +239,18 @@ class Database:
                 self.guard(connection)
 
     @contextmanager
-    def sole_drainer(self) -> Iterator[bool]:
+    def sole_drainer(self, patience: float = 0) -> Iterator[bool]:
         """Whether this process may feed a Chroma server now. One does at a time, which keeps changes in order."""
+        deadline = time.monotonic() + patience
+        while True:
+            with self._drain_lock() as mine:
+                if mine or time.monotonic() >= deadline:
+                    yield mine
+                    return
+            time.sleep(0.05)
+
+    @contextmanager
+    def _drain_lock(self) -> Iterator[bool]:
         if self.folder:
             from filelock import FileLock, Timeout
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import and_, delete, false, func, insert, or_, select, update
 
 from ctxmode_memory.lineage import Jump
+from ctxmode_memory.store import items
 from ctxmode_memory.store.owners import Tx
 from ctxmode_memory.store.schema import checkpoints, jumps, pins, prompts, states
 
@@ -37,6 +38,12 @@ def current_states(tx: Tx, session: str | None = None) -> list[StateRow]:
     last = select(func.max(states.c.step)).where(mine, ~states.c.abandoned).group_by(states.c.session, states.c.mode)
     query = select(*_STATE).where(mine, states.c.step.in_(last)).order_by(states.c.step)
     return list(map(StateRow._make, tx.sql.execute(query)))
+
+
+def current_mode(tx: Tx, session: str, until: int = 2**62) -> str | None:
+    """That of the session's last message up to a time; before the first, that of its task state."""
+    last = items.latest(tx, session, 1, until) or current_states(tx, session)
+    return last[-1].mode if last else None
 
 
 def state_history(tx: Tx, session: str, mode: str) -> list[StateRow]:

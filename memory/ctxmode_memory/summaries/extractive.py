@@ -1,5 +1,6 @@
 """The default summary: the sentences that carry most, word for word."""
 
+import math
 import re
 from collections.abc import Collection, Iterator, Sequence
 
@@ -8,7 +9,7 @@ from ctxmode_memory.records import SummaryLine
 from ctxmode_memory.text import sentences, weight
 
 _SHARE_KEPT, _LEAST_TOKENS, _MOST_TOKENS = 0.35, 40, 130
-_LONGEST_SENTENCE = 70
+_LONGEST_SENTENCE, _LABEL_TOKENS = 70, 4
 _READ_CHARACTERS = 3000
 _CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _TASK = re.compile(
@@ -45,14 +46,17 @@ def _importance(line: SummaryLine) -> float:
     )
 
 
-def extract(lines: Sequence[SummaryLine], constraints: Collection[str] = ()) -> list[SummaryLine]:
+def extract(
+    lines: Sequence[SummaryLine], constraints: Collection[str] = (), most: float = math.inf
+) -> list[SummaryLine]:
+    """`most` bounds the lines as they are printed, with their speakers."""
     room = min(max(_SHARE_KEPT * sum(weight(line.text) for line in lines), _LEAST_TOKENS), _MOST_TOKENS)
     found = list({piece.text: piece for line in lines for piece in _sentences(line, constraints)}.values())
     kept = set()
     for piece in sorted(found, key=_importance, reverse=True):
-        if weight(piece.text) <= room:
+        if (tokens := weight(piece.text)) <= min(room, most - _LABEL_TOKENS):
             kept.add(piece)
-            room -= weight(piece.text)
+            room, most = room - tokens, most - tokens - _LABEL_TOKENS
     return [piece for piece in found if piece in kept]
 
 

@@ -13,8 +13,9 @@ from ctxmode_retrieval.assembly.context import Context, ContextItem
 from ctxmode_retrieval.assembly.packer import NO_ROOM, Packer
 from ctxmode_retrieval.assembly.plan import Request, Standing
 from ctxmode_retrieval.assembly.prefix import DETECTED_SHARE, build_prefix
+from ctxmode_retrieval.assembly.shorten import of_shed
 from ctxmode_retrieval.assembly.window import Fitted, Shown, Window
-from ctxmode_retrieval.ranking.candidates import Recalled
+from ctxmode_retrieval.ranking.candidates import Candidate, Recalled
 from ctxmode_retrieval.ranking.passages import Evidence
 from ctxmode_retrieval.ranking.rank import SLIGHT
 
@@ -23,6 +24,7 @@ _RESERVED_SHARE = 0.4
 _CARRIED_SHARE, _PROFILE_SHARE = 0.4, 0.1
 # Closeness is 0 for an unrelated text and 1 for a typical answer.
 _RELEVANT_PIN, _RELEVANT_FACT = 0.6, 0.7
+_SUMMARISING, _SUMMARISE_FROM, _SHED_SHARE = ("hybrid", "summary"), 150, 0.15
 _LEAST_RECALL = 120
 _LISTED_PINS = 200
 CRITICAL = "critical"
@@ -50,8 +52,8 @@ def assemble(request: Request, standing: Standing, recalled: Recalled, evidence:
         packer.note("documents", wording.NO_EVIDENCE, room)
     loop = Window(request, standing.loop, running=True).fit(int(room - packer.briefing.tokens))
     room -= loop.tokens
-    if standing.loop and (not loop.kept or loop.kept[-1].item.step != standing.loop[-1].step):
-        warnings.append("The latest tool call and its results are incomplete, or do not fit the budget.")
+    if loop.shed:
+        warnings.append("A tool call that followed the request lacks a result, or does not fit the budget.")
     packer.note_shown(shown.item for shown in loop.kept)
     window = _fit_window(
         request, standing, packer, room, _demand(request, recalled, evidence) if standing.window else ()
@@ -62,6 +64,10 @@ def assemble(request: Request, standing: Standing, recalled: Recalled, evidence:
         _pack_newest(packer, recalled, evidence, room, complete=not window.overfull)
     else:
         _pack_relevant(packer, standing, recalled, evidence, room)
+    if request.strategy in _SUMMARISING and window.overfull:
+        shed = {record.id for record in window.shed} - packer.shown
+        if summary := of_shed([item for item in standing.window if item.id in shed], room - packer.briefing.tokens):
+            packer.entry(Candidate((summary,), reason="sums up what the window had no room for"), room)
 
     packer.yield_to_sources()
     briefing = packer.briefing.finish(room)
@@ -161,6 +167,8 @@ def _fit_window(
     wanted = sum(tokens for id, tokens in demand if id not in kept)
     wanted += sum(item.tokens + 14 for candidate in standing.carried for item in candidate.unit)
     free = room - inside_tokens
+    if fitted.overfull and request.strategy in _SUMMARISING and free >= _SUMMARISE_FROM:
+        wanted += free * _SHED_SHARE
     spared = window.last_turn if window.last_turn <= free else 0
     reserved = int(min(wanted, free * _RESERVED_SHARE, free - spared))
     return window.fit(room - reserved, limit, inside) if fitted.tokens > room - reserved else fitted

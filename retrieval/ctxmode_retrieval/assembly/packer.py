@@ -77,7 +77,7 @@ class Packer:
         if (header := self._headers.get(key := (item.time // wording.QUARTER_HOUR, item.mode, item.session))) is None:
             header = self._headers[key] = wording.date_line(item, request.zone, request.mode.name), item.session
         if (who := self._speakers.get((item.name, item.role))) is None:
-            who = self._speakers[item.name, item.role] = wording.speaker(item.name, item.role)
+            who = self._speakers[item.name, item.role] = wording.speaker(item.speaker)
         return Line("recalled", (item.time, item.step), f"{who}: {wording.quoted(record.text)}", record, header)
 
     def _cut(self, candidate: Candidate, tokens: float) -> list[Line] | None:
@@ -160,7 +160,7 @@ class Packer:
         header = wording.date_line(summary, request.zone, request.mode.name, details["start"]), summary.id
         lines = []
         for line in usable:
-            who = wording.speaker(line.speaker, line.speaker) if line.speaker else "summary"
+            who = wording.speaker(line.speaker) if line.speaker else "summary"
             text = f"{who}{_LABELS[line.section]}: {wording.quoted(line.text)}"
             lines.append(Line("summaries", (summary.time, details["last"]), text, header=header, source=line.source))
         if not self.briefing.add(lines, limit):

@@ -54,6 +54,8 @@ def build_prefix(request: Request, standing: Standing, spent: int) -> Prefix:
     overflow = [pin for pin in standing.pins if pin.source is not None]
     if overflow and _within_share(request, overflow) and (more := _prefix(request, standing.pins, None)).tokens <= room:
         prefix, overflow = more, []
+    # Constraints come before the task state, also those that enter after the prefix.
+    room -= int(request.budget * DETECTED_SHARE / 2) if overflow else 0
     if standing.state and (more := _prefix(request, prefix.pins, standing.state)).tokens <= room:
         prefix = more
     prefix.overflow = overflow

@@ -8,6 +8,7 @@ from typing import Any
 
 from ctxmode_memory.content import text_of
 from ctxmode_memory.protocols import Message
+from ctxmode_retrieval.assembly.wording import HEADINGS
 
 _Block = dict[str, Any]
 _DATA_URL = re.compile(r"data:([^;,]+);base64,")
@@ -26,7 +27,9 @@ def text_shape(messages: Sequence[Message], roles: Mapping[str, str]) -> str:
     turns = []
     for message in messages:
         first, *rest = text_of(message.get("content"), message.get("tool_calls")).splitlines() or [""]
-        lines = [first, *(f"> {line}" if imitation.match(line) else line for line in rest)]
+        # Our own briefing has quoted its stored text already, and its speakers are real.
+        ours = first in HEADINGS.values() and message is not messages[-1]
+        lines = [first, *(f"> {line}" if imitation.match(line) and not ours else line for line in rest)]
         turns.append(f"{labels[message['role']]}: " + "\n".join(lines))
     return "\n\n".join(turns)
 

@@ -1,13 +1,17 @@
 """Shorter forms of a message. Each is marked as such."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
+from ctxmode_memory.items import Item
 from ctxmode_memory.keywords import words
+from ctxmode_memory.summaries.extractive import extract
+from ctxmode_memory.summaries.summary import lines_of, with_lines
 from ctxmode_memory.text import split, weight
 from ctxmode_retrieval.assembly.wording import EXCERPT, SHORTENED
 from ctxmode_retrieval.condense import condense
 
 LEAST_TOKENS = 12
+_SUMMED_UP, _HEADING_TOKENS = 20, 16
 
 
 def within(tokens: float, shorten: Callable[[int], str], cost: Callable[[str], float]) -> str | None:
@@ -41,3 +45,15 @@ def excerpt(text: str, span: tuple[int, int], tokens: int, request: str) -> str:
         first -= fits(first - 1, last)
     start, end = offset + pieces[first][0], offset + pieces[last][1]
     return f"{EXCERPT} {'…' if start else ''}{text[start:end].strip()}{'…' if end < len(text) else ''}"
+
+
+def of_shed(shed: Sequence[Item], tokens: float) -> Item | None:
+    """A summary, for this prompt only, of the latest entries that a small budget pushed out of the window."""
+    sources = [item for item in shed if item.priority != "low"][-_SUMMED_UP:]
+    lines = (
+        extract([line for item in sources for line in lines_of(item)], most=tokens - _HEADING_TOKENS) if sources else []
+    )
+    if not lines:
+        return None
+    summary = sources[-1]._replace(kind="summary", id="shed", body=None)
+    return with_lines(summary, lines, start=sources[0].time, last=summary.step, sources=[item.id for item in sources])

@@ -9,12 +9,13 @@ from ctxmode_memory.summaries.extractive import conclusions
 from ctxmode_memory.turns import Unit, units
 from ctxmode_retrieval.assembly.context import ContextItem
 from ctxmode_retrieval.assembly.plan import Request
-from ctxmode_retrieval.assembly.shorten import condensed, within
+from ctxmode_retrieval.assembly.shorten import LEAST_TOKENS, condensed, within
 from ctxmode_retrieval.assembly.wording import SHORTENED, as_message
 
 _LONG_ANSWER = 150
 _WORTH_A_REFERENCE = 20
 _WORTH_CUTTING = 60
+_LOOP_SHARE = 0.7
 
 
 @dataclass(slots=True)
@@ -49,10 +50,12 @@ class Fitted:
 class Window:
     def __init__(self, request: Request, messages: Sequence[Item], *, running: bool = False) -> None:
         """`running` is for the tool calls of the turn in progress, whose results are shortened only if they must be."""
-        foreign = [item.id for item in messages if item.mode != request.mode.name]
+        foreign = [item.id for item in messages if item.mode != request.mode.name and not running]
         assert not foreign, f"entries of another mode are in the window of {request.mode.name}: {foreign}"
         self._request, self._running = request, running
         self._units, self._broken = units(messages)
+        # Under pressure a running turn's earlier results are condensed too, so that all of its calls stay in view.
+        self._roomy = running and sum(item.tokens for item in messages) <= request.budget * _LOOP_SHARE
         self._forms: dict[int, list[Shown]] = {}
         self._results: dict[str, Item] = {}
         self.last_turn = 0
@@ -70,8 +73,9 @@ class Window:
             # Units are formed newest first, so the copy that is kept whole is the last to be shed.
             if (same := self._results.setdefault(item.text, item)) is not item:
                 return self._shown(item, f"{SHORTENED} Same result as {same.tool_call_id}.", "repeated tool result")
-            if item.tokens > mode.tool_result_tokens and not self._running and item.priority != "critical":
-                text = condensed(item.text, max(mode.tool_result_tokens, 12), self._request.text)
+            most = min(mode.tool_result_tokens, self._request.budget // 5) if self._running else mode.tool_result_tokens
+            if item.tokens > most and not (self._roomy or (self._running and newest)) and item.priority != "critical":
+                text = condensed(item.text, max(most, LEAST_TOKENS), self._request.text)
                 return self._shown(item, text, "long tool result")
         is_long_answer = item.role == "assistant" and not item.body and item.tokens > _LONG_ANSWER
         if mode.conclusions_only and is_long_answer and not newest and item.priority != "critical":
@@ -104,10 +108,12 @@ class Window:
     def _cut_down(self, index: int, newest_first: Sequence[int], room: int) -> list[Shown] | None:
         """The last exchange is shortened rather than shed, or a follow-up would have nothing to follow."""
         unit = self._units[index]
-        if index not in newest_first[:2] or unit[0].priority == "critical" or _cost(self._form(index)) < _WORTH_CUTTING:
+        must_be_whole = unit[0].priority == "critical" and unit[0].priority_given
+        if index not in newest_first[:2] or must_be_whole or _cost(self._form(index)) < _WORTH_CUTTING:
             return None
-        if index == newest_first[0] and len(newest_first) > 1 and not self._running:
-            room -= min(_cost(self._form(newest_first[1])), room // 3)
+        if index == newest_first[0]:
+            others = newest_first[1:] if self._running else newest_first[1:2]
+            room -= min(sum(_cost(self._form(other)) for other in others), room // (2 if self._running else 3))
         return self._squeezed(unit, room)
 
     def fit(self, room: int, limit: int | None = None, critical: Collection[int] = ()) -> Fitted:

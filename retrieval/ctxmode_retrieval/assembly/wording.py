@@ -29,12 +29,11 @@ EXCERPT, SHORTENED = "[excerpt]", "[shortened]"
 
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 QUARTER_HOUR = 900_000_000
-_ROLES = ("user", "assistant", "system", "developer", "tool")
-_PLAIN_NAME = re.compile(r"\w[\w .'-]*")
+_PLAIN_NAME = re.compile(r"\w[\w .'()-]*")
 _NOT_IN_API_NAME = re.compile(r"[\s<|\\/>]")
 _OUR_TITLES = "|".join(heading[3:] for heading in (CONSTRAINTS, STATE, *HEADINGS.values()))
 _IMITATION = re.compile(
-    rf"\s*(?:#+\s*(?:{_OUR_TITLES})\s*$|\[\d{{4}}-\d\d-\d\d [A-Z][a-z]{{2}}\b|\[\d+\] )", re.IGNORECASE
+    rf"\s*(?:#+\s*(?:{_OUR_TITLES})[\s:：#]*$|\[\d{{4}}-\d\d-\d\d [A-Z][a-z]{{2}}\b|\[\d+\] )", re.IGNORECASE
 )
 
 
@@ -53,12 +52,8 @@ def defused(text: str) -> str:
     return "".join(f"> {line}" if _IMITATION.match(line) else line for line in text.splitlines(keepends=True))
 
 
-def speaker(name: str | None, role: str) -> str:
-    if not name:
-        return role
-    if not _PLAIN_NAME.fullmatch(name):
-        return json.dumps(name, ensure_ascii=False)
-    return f"{role} ({name})" if role == "tool" or (name != role and name.strip().lower() in _ROLES) else name
+def speaker(label: str) -> str:
+    return label if _PLAIN_NAME.fullmatch(label) else json.dumps(label, ensure_ascii=False)
 
 
 @lru_cache(4096)

@@ -53,7 +53,8 @@ class Postings:
         large, small = (
             run.terms.searchsorted(terms, "right") - run.terms.searchsorted(terms) for run in (self._large, self._small)
         )
-        return large + small
+        total: Ints = large + small
+        return total
 
     def find(self, terms: Ints) -> tuple[Ints, Ints, NDArray[np.float32]]:
         """For each posting of the terms: the term's index, the passage, and how often it occurs there."""

@@ -25,7 +25,8 @@ _SUMMARY_HANDICAP = 3.0
 _NEAR_REPEAT, _REPEAT_PENALTY = 0.88, 0.7
 _SAME_SUBJECT, _SAME_ANSWER = 0.5, 0.25
 _LEADING = 4
-_TOOL_REACH = 64
+_LONGEST_RETRACTION = 40
+_TOOL_REACH = 8
 
 
 @dataclass(slots=True)
@@ -56,10 +57,10 @@ def _unit_of(corpus: Corpus, position: int) -> Unit:
         return (item,)
     around = [position]
     for links in (corpus.previous.values, corpus.next.values):
-        for _ in range(_TOOL_REACH):
-            if not (beyond := int(links[around[-1]])):
-                break
+        passed = 0
+        while passed < _TOOL_REACH and (beyond := int(links[around[-1]])):
             around.append(beyond)
+            passed += corpus.items[beyond].role != "tool"
         around.reverse()
     messages = [corpus.items[near] for near in reversed(around) if corpus.items[near].mode == item.mode]
     return next((unit for unit in units(messages)[0] if any(member is item for member in unit)), (item,))
@@ -131,6 +132,7 @@ def _corrections(pool: Pool, positions: Ints, vectors: Values, alike: Mask) -> d
     following = corpus.next.values[positions]
     for after in (following, corpus.next.values[following]):
         retracts = corpus.traits.values[after, RETRACTS] & (speaker[after] == speaker[positions]) & pool.visible[after]
+        retracts &= corpus.tokens.values[after] <= _LONGEST_RETRACTION
         found.update(zip(positions[retracts].tolist(), after[retracts].tolist(), strict=True))
     return found
 
@@ -186,3 +188,5 @@ def _link_corrections(
                 by_position[new] = candidate_at(corpus, new, "corrects an earlier entry", by_position[old].score)
                 waiting.append(new)
             by_position[old].correction = by_position[new]
+            if corpus.items[new].tokens > _EXCERPT_FROM:
+                by_position[new].span = pool.best_span(new)

@@ -99,7 +99,7 @@ def speaker(pool: Pool) -> Values:
     if not pool.named:
         role = "assistant" if _ASKS_OF_ASSISTANT.search(text) else "user" if _ASKS_OF_USER.search(text) else None
         speakers[[code for (own, _), code in pool.corpus.speakers.items() if own == role]] = 1
-    return speakers[pool.corpus.speaker.values[pool.items]]
+    return speakers.take(pool.corpus.speaker.values[pool.items])
 
 
 def date(pool: Pool) -> Values:
@@ -122,17 +122,17 @@ def opens_session(pool: Pool) -> Values:
 
 
 def is_question(pool: Pool) -> Values:
-    return pool.traits[pool.own, ASKS]
+    return pool.traits[:, ASKS].take(pool.own)
 
 
 def tells_when(pool: Pool) -> Values:
     """It has a word such as "yesterday", so it reports an event."""
-    return pool.traits[pool.own, DATED]
+    return pool.traits[:, DATED].take(pool.own)
 
 
 def has_detail(pool: Pool) -> Values:
     """It has a number, a name or a title."""
-    return pool.traits[pool.own, DETAILED]
+    return pool.traits[:, DETAILED].take(pool.own)
 
 
 def novelty(pool: Pool) -> Values:
