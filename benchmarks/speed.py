@@ -108,10 +108,9 @@ def crowd(stores: Stores) -> None:
 
 def bulk(stores: Stores) -> None:
     messages = [{**message, "id": None} for case in stores.cases for message in case.messages]
-    embed("warm")
-    started = time.perf_counter()
-    DefaultEmbedder().embed([f"{message['name']}: {message['content']}" for message in messages])
-    alone = len(messages) / (time.perf_counter() - started)
+    texts = [f"{message['name']}: {message['content']}" for message in messages]
+    # The faster of two runs, since the first also pages in the model's word table.
+    alone = len(texts) * 1000 / timed([texts] * 2, DefaultEmbedder().embed)[0].min()
     with tempfile.TemporaryDirectory() as folder:
         with Memory(folder) as memory:
             memory.user("warm").add("A first write loads the router and the detector.")

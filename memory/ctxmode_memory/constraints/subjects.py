@@ -11,6 +11,7 @@ from cachetools import LRUCache
 
 from ctxmode_memory.constraints import vocabulary
 from ctxmode_memory.constraints.speech import folded
+from ctxmode_memory.keywords import identifiers
 from ctxmode_memory.text import printable
 
 LONGEST = 600
@@ -69,6 +70,8 @@ class Subject:
     """Whether its numbers are ceilings or floors."""
     grounds: frozenset[int]
     """Whether it is a matter of health or of ownership, neither of which a mere taste overrides."""
+    codes: frozenset[int]
+    """Names such as db1 or us-east-2 that it rules out."""
     digits: int
     """The order of magnitude of its largest number."""
 
@@ -127,6 +130,8 @@ def _analysed(plain: str) -> Subject:
 
 def _add_clause(clause: str, parts: dict[str, set[str]]) -> None:
     negative = bool(_compiled(vocabulary.NEGATIVE).search(clause))
+    if negative:
+        parts["codes"].update(code for code in identifiers(clause) if code[0].isalpha())
     rest = clause
     for name, options in vocabulary.OPTIONS.items():
         if _compiled("|".join(options)).search(rest):

@@ -61,7 +61,11 @@ def _comparable(new: Subject, old: Subject) -> bool:
 
 def _same_subject(new: Subject, old: Subject, *, adds: bool) -> bool:
     """Both set the same things for the same purpose, or both say something of the same things."""
-    if old.words not in (new.words, new.focus) or not _comparable(new, old):
+    if (
+        old.words not in (new.words, new.focus)
+        or not _comparable(new, old)
+        or (new.codes and not old.codes <= new.codes)
+    ):
         return False
     if old.settings:
         return old.settings <= new.settings and (not adds or bool(old.chosen and old.chosen <= new.chosen))
