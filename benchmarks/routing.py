@@ -1,4 +1,4 @@
-"""Routing accuracy and cost with CLINC's ten domains as modes, and what a switch of modes does to critical entries.
+"""Routing's accuracy and cost with CLINC's ten domains as modes, and its effect on critical entries and on recall.
 
 python benchmarks/routing.py DATA_FOLDER
 """
@@ -12,8 +12,11 @@ import time
 from pathlib import Path
 
 from ctxmode import Memory, Mode
+from ctxmode.evaluation.datasets import load
+from ctxmode.evaluation.measures import evidence_in_budget
+from ctxmode.evaluation.vector_cache import CachedEmbedder
 from ctxmode_memory.modes.registry import Registry
-from ctxmode_retrieval.embedding.default import DefaultEmbedder
+from ctxmode_retrieval.embedding.default import DefaultEmbedder, cache_folder
 from ctxmode_retrieval.routing import Router
 
 DRAWS, EXAMPLES = 10, 20
@@ -66,12 +69,33 @@ def critical_entries(clinc: dict) -> None:
     print(f"Of {asked} critical entries, the prompt had {reached / asked:.3f}, a window {in_window / asked:.3f}")
 
 
+def on_locomo(data: Path, clinc: dict) -> None:
+    """Recall with the built-in modes and with one, and the budget that unrelated requests spend."""
+    embedder = CachedEmbedder(DefaultEmbedder(), cache_folder() / "vectors")
+    banking = [text for text, domain in clinc["val"] if domain == "banking"]
+    for label, modes in (("built-in modes", None), ("one mode", [Mode("general")])):
+        shares, spent = [], []
+        with tempfile.TemporaryDirectory() as store, Memory(store, modes=modes, embedder=embedder) as memory:
+            for number, case in enumerate(cases := list(load(data / "locomo5.json"))):
+                (user := memory.user("subject")).add_many(case.messages)
+                for question in case.questions:
+                    context = user.assemble(question.text, session="new", budget=2500, now=question.now)
+                    shares.append(evidence_in_budget(context.messages, case.evidence_texts(question)))
+                spent += [
+                    user.assemble(text, session="new", budget=2500).tokens for text in banking[number :: len(cases)]
+                ]
+                user.erase()
+        print(f"With {label}: recall {statistics.mean(shares):.3f}, banking spends {statistics.mean(spent) / 2500:.3f}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
-    clinc = json.loads((parser.parse_args().data / "clinc.json").read_bytes())
+    data = parser.parse_args().data
+    clinc = json.loads((data / "clinc.json").read_bytes())
     accuracy(clinc)
     critical_entries(clinc)
+    on_locomo(data, clinc)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from ctxmode_memory.limits import MAX_BATCH_BYTES, MAX_DOCUMENT_ID_LENGTH
 from ctxmode_memory.protocols import Progress
 from ctxmode_memory.records import Document, Hit
 from ctxmode_memory.store import documents, owners
+from ctxmode_memory.store.documents import DocumentRow
 from ctxmode_memory.store.owners import Owner
 from ctxmode_retrieval.assembly.context import Context
 
@@ -34,17 +35,26 @@ class Knowledge:
     def __repr__(self) -> str:
         return f"Knowledge({self.name!r})"
 
+    def _permit(self, new: Sequence[DocumentRow], replaced: Iterable[DocumentRow]) -> None:
+        """A view with fewer rights raises here to refuse a write."""
+
+    def _put(
+        self, new: Sequence[library.Incoming], drop: Sequence[str] = (), progress: Progress | None = None
+    ) -> list[Document]:
+        runtime = self._runtime()
+        return [
+            library.record(runtime, row) for row in library.put(runtime, self._owner, new, drop, progress, self._permit)
+        ]
+
     def add(
         self, text: str, *, id: str | None = None, title: str | None = None, metadata: Mapping[str, Any] | None = None
     ) -> Document:
         """Adds Markdown or plain text, replacing the document of the same id."""
-        runtime = self._runtime()
-        document = library.from_dict({"text": text, "id": id, "title": title, "metadata": metadata})
-        return library.record(runtime, library.put(runtime, self._owner, [document])[0])
+        return self._put([library.from_dict({"text": text, "id": id, "title": title, "metadata": metadata})])[0]
 
     def add_many(self, documents: Iterable[Mapping[str, Any]], *, progress: Progress | None = None) -> list[Document]:
         """Adds all or none: dicts with `text`, and any of `add`'s keywords."""
-        runtime, given, new = self._runtime(), check_list(documents, "documents"), []
+        given, new = check_list(documents, "documents"), []
         size = 0
         for number, document in enumerate(given):
             try:
@@ -53,7 +63,7 @@ class Knowledge:
                 raise InputError(f"documents[{number}]: {error} Nothing was stored.") from error
             if (size := size + len(document["text"].encode())) > MAX_BATCH_BYTES:
                 raise InputError(f"The batch is over the limit of {MAX_BATCH_BYTES // 10**6} MB. Send it in parts.")
-        return [library.record(runtime, row) for row in library.put(runtime, self._owner, new, progress=progress)]
+        return self._put(new, progress=progress)
 
     def add_file(
         self,
@@ -79,7 +89,7 @@ class Knowledge:
         new = library.from_file(_document_id(name), data, encoding, metadata)
         with owners.reading(runtime.database, self._owner) as tx:
             outdated = set(documents.of_file(tx, name)) - {document.row.id for document in new}
-        return [library.record(runtime, row) for row in library.put(runtime, self._owner, new, sorted(outdated))]
+        return self._put(new, sorted(outdated))
 
     def sync(
         self,

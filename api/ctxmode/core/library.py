@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -96,19 +96,31 @@ def _known_encodings(tx: Tx, ids: Sequence[str]) -> dict[tuple[str, str], Encodi
 
 
 def put(
-    runtime: Runtime, base: Owner, new: Sequence[Incoming], drop: Sequence[str] = (), progress: Progress | None = None
+    runtime: Runtime,
+    base: Owner,
+    new: Sequence[Incoming],
+    drop: Sequence[str] = (),
+    progress: Progress | None = None,
+    permit: Callable[[Sequence[DocumentRow], Iterable[DocumentRow]], None] = lambda new, replaced: None,
 ) -> list[DocumentRow]:
     """Adds or replaces all of the documents and drops others, in one transaction. Only changed chunks are embedded."""
     ids = [document.row.id for document in new]
     if len({(document.row.id, document.row.digest) for document in new}) > len(set(ids)):
         raise InputError("Two different documents have the same id. Nothing was stored.")
+
+    def check_permission(tx: Tx) -> None:
+        """Early, to spare the embedding, and again where no other write can come between."""
+        permit([document.row for document in new], documents.by_id(tx, [*ids, *drop]).values())
+
     with runtime.writes.bulk():
         with owners.reading(runtime.database, base) as tx:
+            check_permission(tx)
             encodings = _known_encodings(tx, list(documents.by_id(tx, ids)))
         chunks = {document.row.id: chunks_of(runtime, document) for document in new}
         missing = {key: c for own in chunks.values() for c in own if (key := _embedded_as(c)) not in encodings}
         encodings.update(zip(missing, runtime.encoder.encode(list(missing.values()), progress), strict=True))
         with owners.writing(runtime.database, base) as tx:
+            check_permission(tx)
             if encodings:
                 runtime.check_model(tx, next(iter(encodings.values())).vectors().shape[1])
             stored, now, fresh = documents.by_id(tx, ids), runtime.micros(), []

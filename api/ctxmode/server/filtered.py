@@ -1,7 +1,6 @@
 """A knowledge base as a key with a fixed filter sees it."""
 
 import json
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -13,7 +12,6 @@ from ctxmode_memory.content import Content
 from ctxmode_memory.errors import AccessError
 from ctxmode_memory.filters import compile_filter
 from ctxmode_memory.limits import MAX_DOCUMENT_ID_LENGTH
-from ctxmode_memory.protocols import Progress
 from ctxmode_memory.records import Document, Hit
 from ctxmode_memory.store import documents, owners
 from ctxmode_memory.store.documents import DocumentRow
@@ -36,29 +34,12 @@ class FilteredKnowledge(Knowledge):
         if row is None or not self._sees(row):
             raise library.missing(self._owner, id)
 
-    def _check_write(self, new: Sequence[library.Incoming], file: str | None = None) -> None:
-        if not all(self._sees(document.row) for document in new):
+    def _permit(self, new: Sequence[DocumentRow], replaced: Iterable[DocumentRow]) -> None:
+        if not all(map(self._sees, new)):
             wanted = json.dumps(self._rights.where, ensure_ascii=False)
             raise AccessError(f"This key writes only documents whose metadata pass {wanted}. Nothing was stored.")
-        with owners.reading(self._runtime().database, self._owner) as tx:
-            ids = [*(document.row.id for document in new), *(documents.of_file(tx, file) if file else ())]
-            if not all(map(self._sees, documents.by_id(tx, ids).values())):
-                raise AccessError("That would replace a document outside this key's filter. Choose another id.")
-
-    def add(self, text: str, **fields: Any) -> Document:
-        self._check_write([library.from_dict({"text": text, **fields})])
-        return super().add(text, **fields)
-
-    def add_many(self, documents: Iterable[Mapping[str, Any]], *, progress: Progress | None = None) -> list[Document]:
-        given = list(documents)
-        self._check_write([library.from_dict(document) for document in given])
-        return super().add_many(given, progress=progress)
-
-    def add_file(self, file: str | os.PathLike[str] | bytes, **fields: Any) -> list[Document]:
-        assert isinstance(file, bytes), "the service reads no paths"
-        name = check_name(fields["id"], "document's id", MAX_DOCUMENT_ID_LENGTH)
-        self._check_write(library.from_file(name, file, fields["encoding"], fields["metadata"]), name)
-        return super().add_file(file, **fields)
+        if not all(map(self._sees, replaced)):
+            raise AccessError("That would replace a document outside this key's filter. Choose another id.")
 
     def documents(self) -> list[Document]:
         return [document for document in super().documents() if self._passes(document.metadata)]

@@ -46,7 +46,8 @@ class Postings:
         self._small = _merged(self._small, _Run(terms[starts], passages[starts].astype(np.int32), counts))
         if len(self._small.terms) > max(_MERGE_AT, len(self._large.terms) // 64):
             self._large, self._small = _merged(self._large, self._small), self._empty
-        return passages.take(firsts)
+        introducing: Ints = passages[firsts]
+        return introducing
 
     def frequency(self, terms: Ints) -> Ints:
         """In how many passages each term occurs."""
