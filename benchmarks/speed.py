@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import zlib
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -187,7 +188,35 @@ def one_shot(stores: Stores) -> None:
     )
 
 
-MEASURES = {run.__name__: run for run in (small, loop, large, crowd, bulk, knowledge, one_shot, resident, buried)}
+def growth(stores: Stores) -> None:
+    """Ten times the input, with an embedder that costs next to nothing, so that only our own work is timed."""
+
+    class Instant:
+        name = "instant"
+
+        def embed(self, texts, *, query=False):
+            return np.array([np.random.default_rng(zlib.crc32(text.encode())).random(32) for text in texts])
+
+    said = [message["content"] for case in stores.cases for message in case.messages]
+    jobs = {
+        "A message of 2 MB, against 200 kB": lambda m, n: m.user("a").add(" ".join(said * 6)[: 200_000 * n]),
+        "2 MB without a space, against 200 kB": lambda m, n: m.user("a").add("x7" * 100_000 * n),
+        "A batch of 10,000, against 1,000": lambda m, n: m.user("a").add_many({"content": t} for t in (said * 4)[: 1000 * n]),
+        "A document of 2 MB, against 200 kB": lambda m, n: m.knowledge("a").add("\n\n".join(said * 6)[: 200_000 * n]),
+    }
+    for label, job in jobs.items():
+        seconds = []
+        for size in (1, 10, 1):
+            with tempfile.TemporaryDirectory() as folder, Memory(folder, embedder=Instant()) as memory:
+                started = time.perf_counter()
+                job(memory, size)
+                seconds.append(time.perf_counter() - started)
+                memory.user("a").erase()
+                memory.knowledge("a").erase()
+        row(label, *seconds[1:], "s")
+
+
+MEASURES = {run.__name__: run for run in (small, loop, large, crowd, bulk, knowledge, one_shot, resident, buried, growth)}
 
 
 def main() -> None:

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Collection, Iterable, Mapping
 from itertools import islice
+from numbers import Integral
 from typing import Any, TypeVar
 
 from ctxmode_memory.errors import InputError
@@ -48,11 +49,11 @@ def check_choice(value: object, what: str, choices: Collection[_Choice]) -> _Cho
 
 
 def check_count(value: object, what: str, most: int = 2**62, least: int = 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, int) or value < least:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"The {what} must be a whole number of at least {least}, not {value!r:.80}.")
-    if value > most:
+    if int(value) > most:
         raise InputError(f"The {what} is over the limit of {most:,}.")
-    return value
+    return int(value)
 
 
 def check_list(value: object, what: str) -> list[Any]:
