@@ -201,7 +201,9 @@ def growth(stores: Stores) -> None:
     jobs = {
         "A message of 2 MB, against 200 kB": lambda m, n: m.user("a").add(" ".join(said * 6)[: 200_000 * n]),
         "2 MB without a space, against 200 kB": lambda m, n: m.user("a").add("x7" * 100_000 * n),
-        "A batch of 10,000, against 1,000": lambda m, n: m.user("a").add_many({"content": t} for t in (said * 4)[: 1000 * n]),
+        "A batch of 10,000, against 1,000": lambda m, n: m.user("a").add_many(
+            {"content": t} for t in (said * 4)[: 1000 * n]
+        ),
         "A document of 2 MB, against 200 kB": lambda m, n: m.knowledge("a").add("\n\n".join(said * 6)[: 200_000 * n]),
     }
     for label, job in jobs.items():
@@ -216,7 +218,9 @@ def growth(stores: Stores) -> None:
         row(label, *seconds[1:], "s")
 
 
-MEASURES = {run.__name__: run for run in (small, loop, large, crowd, bulk, knowledge, one_shot, resident, buried, growth)}
+MEASURES = {
+    run.__name__: run for run in (small, loop, large, crowd, bulk, knowledge, one_shot, resident, buried, growth)
+}
 
 
 def main() -> None:
