@@ -7,7 +7,7 @@ from itertools import islice
 
 import numpy as np
 
-from ctxmode_memory.constraints.pins import PinRow, corrections, in_force, statuses
+from ctxmode_memory.constraints.pins import PinRow, corrections, in_force, outdated_sources
 from ctxmode_memory.content import sendable
 from ctxmode_memory.items import Item, unpack_vectors
 from ctxmode_memory.modes.registry import NAMED, Registry
@@ -61,19 +61,13 @@ def held_pins(loaded: Loaded, modes: Registry, session: str, mode: str, now: int
         once = {row.text: row.id for row in sorted(in_order, key=lambda row: row.explicit)}
         rows = [row for row in in_order if once[row.text] == row.id]
         pins, facts = ([row for row in rows if row.kind == kind] for kind in ("constraint", "fact"))
-        status = statuses(loaded.pins, now)
-        current = {row.source for row in loaded.pins if status[row.id] == "active"}
         loaded.standing_results[key] = HeldPins(
             pins=pins,
             facts=facts,
             vectors=unpack_vectors(b"".join(row.vector for row in pins + facts)).reshape(len(rows) or 1, -1),
             sentences=frozenset(row.text for row in loaded.pins if row.state in ("accepted", "removed")),
             replaced_by=corrections(loaded.pins, now),
-            outdated_sources=frozenset(
-                row.source
-                for row in loaded.pins
-                if row.source and row.source not in current and status[row.id] in ("superseded", "revoked")
-            ),
+            outdated_sources=outdated_sources(loaded.pins, now),
         )
     held: HeldPins = loaded.standing_results[key]
     return held

@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 
 from ctxmode import InputError, Memory, Mode
+from ctxmode_memory.constraints.pins import PinRow, outdated_sources
 from support import HashEmbedder, in_section, no_constraints, prompt_text, small_talk, tool_call
 
 TOOLS = [
@@ -193,6 +194,13 @@ def test_a_critical_entry_that_is_pinned_or_superseded_counts_as_normal(open_mem
     ann.add_many(small_talk(2))
     prompt = prompt_text(ann.assemble("Next?"))
     assert (prompt.count("五万"), prompt.count("八万")) == (0, 1)
+
+
+@pytest.mark.parametrize(("confidence", "outdated"), [(0.55, set()), (0.95, {"first"})])
+def test_only_a_sure_replacement_outdates_a_critical_entry(confidence, outdated):
+    old = PinRow("old", 1, 1, "Use the side door.", b"", source="first")
+    new = PinRow("new", 2, 2, "Use the front door.", b"", confidence=confidence, source="second", replaces=("old",))
+    assert outdated_sources([old, new], now=3) == outdated
 
 
 def test_repeated_and_long_tool_results_are_shortened_but_each_call_keeps_its_result(plain):

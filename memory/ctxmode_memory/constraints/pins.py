@@ -12,6 +12,9 @@ from ctxmode_memory.modes.registry import Registry
 from ctxmode_memory.records import Pin, PinStatus, Scope
 from ctxmode_memory.times import from_micros
 
+# A doubtful detection must not undo what the caller has marked as critical.
+_SURE = 0.8
+
 
 class PinRow(NamedTuple):
     id: str
@@ -117,6 +120,18 @@ def in_force(rows: Sequence[PinRow], session: str | None, mode: str, modes: Regi
         and row.counts(now)
         and row.applies(session, mode, modes)
     ]
+
+
+def outdated_sources(rows: Sequence[PinRow], now: int) -> frozenset[str]:
+    """The ids of entries that have no statement left in force, and of which one was surely replaced or revoked."""
+    status = statuses(rows, now)
+    current = {row.source for row in rows if status[row.id] == "active"}
+    return frozenset(
+        old.source
+        for new, old in _replacers(rows, now)
+        if old.source and old.source not in current
+        if new.confidence >= _SURE and status[old.id] in ("superseded", "revoked")
+    )
 
 
 def corrections(rows: Sequence[PinRow], now: int) -> dict[str, str]:
