@@ -76,6 +76,7 @@ def test_only_the_sentence_is_kept(detect, message, sentence):
     "text",
     [
         "Should I always use Python?",
+        "must i always use python",
         "预算不超过五万吗",
         "```python\n# Never use recursion\n```",
         "```\nNever use recursion.",

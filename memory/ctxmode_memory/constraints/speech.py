@@ -35,7 +35,8 @@ _REPORTED = re.compile(
 _ASKS = (
     r"(?:(?:so|and|but) )?(?:(?:what|which|where|when|who|why|how)(?:'s| (?:\w+ ){0,2}?"
     r"(?:is|are|was|do|does|did|can|could|should|would|will|to|about))\b"
-    r"|(?:can|could|would|will|should|shall|do|did|are|have) (?:you|i|we)\b|(?:is|are|does) (?:it|there|this|that)\b)"
+    r"|(?:can|could|would|will|should|shall|must|may|might|do|did|are|have) (?:you|i|we)\b"
+    r"|(?:is|are|does) (?:it|there|this|that)\b)"
 )
 _QUESTION = re.compile(
     rf"[?？][!！\"”)）\s]*+$|^(?!不要|别).*[吗么呢][。！]?$|^(?:哪[些个里种]|为什么|怎[么样]|如何|是不是)"
