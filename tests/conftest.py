@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from hypothesis import Phase, settings
@@ -12,6 +13,8 @@ settings.register_profile(
 settings.load_profile("seeded")
 # Test processes run side by side, and would otherwise each start a thread for every core.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# A shell's background jobs ignore Ctrl-C, and the processes that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

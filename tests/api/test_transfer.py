@@ -200,7 +200,8 @@ def test_later_export_adds_what_is_new_and_abandons_nothing_stored(new_store):
 @settings(max_examples=25)
 @given(st.lists(st.tuples(st.sampled_from("aaarrfscp"), st.integers(0, 50)), max_size=20))
 def test_any_history_rolls_back_alike_after_an_import(source, steps):
-    one, other, ids, names = source.user("one"), source.user("other"), [], [None]
+    one, other, ids = source.user("one"), source.user("other"), []
+    names = [None, one.checkpoint("start").id]
     try:
         for number, (action, pick) in enumerate(steps):
             if action == "a":

@@ -104,7 +104,7 @@ def test_a_megabyte_without_a_space(memory, ann):
     assert ann.entries() == []
 
 
-def test_a_job_that_fails_with_odd_text_is_reported(open_memory):
+def test_a_job_that_fails_with_odd_text_is_reported(open_memory, caplog):
     def summariser(lines):
         raise ModelError("the endpoint said \x00\ud800")
 
@@ -112,4 +112,5 @@ def test_a_job_that_fails_with_odd_text_is_reported(open_memory):
     memory.user("ann").add_many(small_talk(10))
     memory.flush()
 
-    assert "the endpoint said" in memory.health().problems[0]
+    assert "the endpoint said \ufffd\ufffd" in memory.health().problems[0]
+    assert "the endpoint said \ufffd\ufffd" in caplog.text

@@ -80,8 +80,9 @@ def run_next(runtime: Runtime) -> bool:
         _attempt(runtime, job)
     except ModelError as error:
         wait = min(_FIRST_WAIT * 2 ** min(job.attempts, 20), _LONGEST_WAIT)
-        log.warning("A %s job failed, and will be tried again in %d s: %s", job.kind, wait // _SECOND, error)
-        jobs.postpone(runtime.database, job, runtime.micros() + wait, str(error))
+        cause = printable(str(error))
+        log.warning("A %s job failed, and will be tried again in %d s: %s", job.kind, wait // _SECOND, cause)
+        jobs.postpone(runtime.database, job, runtime.micros() + wait, cause)
         return False
     jobs.finish(runtime.database, job)
     return True

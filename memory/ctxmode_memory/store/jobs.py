@@ -7,7 +7,6 @@ from sqlalchemy import delete, func, insert, select, update
 from ctxmode_memory.store.database import Database
 from ctxmode_memory.store.owners import Tx
 from ctxmode_memory.store.schema import jobs, owners
-from ctxmode_memory.text import printable
 
 JobKind = Literal["summary", "review"]
 
@@ -44,7 +43,7 @@ def finish(database: Database, job: Job) -> None:
 
 
 def postpone(database: Database, job: Job, until: int, error: str) -> None:
-    values = {"due": until, "attempts": job.attempts + 1, "error": printable(error)}
+    values = {"due": until, "attempts": job.attempts + 1, "error": error}
     with database.transaction() as sql:
         sql.execute(update(jobs).where(jobs.c.id == job.id).values(values))
 
