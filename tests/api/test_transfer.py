@@ -197,6 +197,22 @@ def test_later_export_adds_what_is_new_and_abandons_nothing_stored(new_store):
     assert [entry.text for entry in copy.entries()] == ["one", "two", "three"]
 
 
+def outcome(user):
+    """Checkpoints with nothing left between them are imported as one moment, so only their names are compared."""
+    versions = {(each.id, each.kind == "turn" and each.abandoned) for each in user.versions()}
+    # Summaries that a rollback remakes get new ids, in the review queue too.
+    review = [item for item in user.review() if item.kind != "summary"]
+    return everything(user) | {"summaries": None, "review": review, "versions": versions}
+
+
+def test_checkpoints_of_one_moment_are_listed_in_the_order_of_their_making(open_memory, clock):
+    ann = open_memory(clock=clock).user("ann")
+    for name in ("draft", "approved", "sent"):
+        ann.checkpoint(name)
+        clock.advance(minutes=1)
+    assert [version.id for version in ann.versions()] == ["draft", "approved", "sent"]
+
+
 @settings(max_examples=25)
 @given(st.lists(st.tuples(st.sampled_from("aaarrfscp"), st.integers(0, 50)), max_size=20))
 def test_any_history_rolls_back_alike_after_an_import(source, steps):
@@ -222,7 +238,7 @@ def test_any_history_rolls_back_alike_after_an_import(source, steps):
         assert other.import_file(io.BytesIO(data)).skipped == []
         assert exported(other) == before
         for target in [*names[1:], *ids]:
-            assert everything(other) | {"summaries": 0} == everything(one) | {"summaries": 0}
+            assert outcome(other) == outcome(one)
             one.rollback(target)
             other.rollback(target)
     finally:

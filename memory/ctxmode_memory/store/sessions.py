@@ -63,7 +63,7 @@ def add_state(tx: Tx, session: str, mode: str, value: str, time: int) -> StateRo
 def checkpoints_of(tx: Tx, session: str) -> list[Checkpoint]:
     query = select(checkpoints.c.name, checkpoints.c.step, checkpoints.c.time)
     query = query.where(checkpoints.c.owner == tx.owner, checkpoints.c.session == session)
-    return list(map(Checkpoint._make, tx.sql.execute(query)))
+    return sorted(map(Checkpoint._make, tx.sql.execute(query)), key=lambda row: (row.time, row.name))
 
 
 def add_checkpoint(tx: Tx, session: str, checkpoint: Checkpoint) -> None:
