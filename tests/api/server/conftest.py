@@ -33,7 +33,11 @@ class Model(BaseHTTPRequestHandler):
 
     def do_GET(self):
         self.server.headers = self.headers
-        self.answer(200, {"object": "list", "data": [{"id": "tiny", "object": "model"}]}, **{"Set-Cookie": "seen=1"})
+        if self.path != "/v1/models":
+            return self.answer(200, {"id": self.path, "object": "model"})
+        return self.answer(
+            200, {"object": "list", "data": [{"id": "tiny", "object": "model"}]}, **{"Set-Cookie": "seen=1"}
+        )
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))

@@ -44,6 +44,12 @@ class App:
     def stored(self, **query):
         return [entry["content"] for entry in self.entries(**query)]
 
+    def forget(self, *places):
+        entries = self.entries()
+        for place in places:
+            self._http.delete(f"/v1/users/{self.name}/entries/{entries[place]['id']}").raise_for_status()
+        return [entries[place]["content"] for place in places]
+
     def sessions(self):
         found = {}
         for entry in self.entries():
@@ -145,15 +151,71 @@ def test_examples_before_every_conversation_are_not_taken_for_an_edit(app):
 
 
 @either_way
-@pytest.mark.parametrize("place", [2, 4])
-def test_a_forgotten_message_does_not_return_with_the_history(app, http, upstream, session, place):
-    history = conversation(app, session, "Hello", "Note 4711", "Note 4712")
-    secret = app.entries()[place]
-    http.delete(f"/v1/users/{app.name}/entries/{secret['id']}").raise_for_status()
+@pytest.mark.parametrize(
+    ("turns", "places", "last"),
+    [
+        (1, [0], 0),
+        (2, [0], 0),
+        (2, [0, 1], 0),
+        (2, [0, 2], 0),
+        (3, [1], 0),
+        (3, [2], 0),
+        (3, [4], 0),
+        (3, [0, 1, 2, 3, 4], 0),
+        (3, [2], 5),
+        (3, [4], 3),
+        (3, [2, 3], 4),
+    ],
+)
+def test_a_forgotten_message_does_not_return_with_the_history(app, upstream, session, turns, places, last):
+    history = conversation(app, session, *(f"Note 471{turn}" for turn in range(turns)))
+    secrets = app.forget(*places)
+    for text in ("Thanks", "Bye"):
+        history = app.talk(history, text, session, last)
+        assert not any(secret in json.dumps(upstream.body) for secret in secrets)
+    assert app.sessions() == [app.stored(abandoned=True)] == [[text for text in texts(history) if text not in secrets]]
+
+
+@either_way
+@pytest.mark.parametrize(("place", "client_too"), [(0, False), (2, False), (5, False), (2, True)])
+def test_a_redacted_message_stays_redacted(app, http, upstream, session, place, client_too):
+    history = conversation(app, session, "My door is blue.", "My PIN is 9922.", "Fine")
+    entry = app.entries()[place]
+    http.patch(f"/v1/users/{app.name}/entries/{entry['id']}", json={"content": "[redacted]"}).raise_for_status()
+    if client_too:
+        history[place]["content"] = "[redacted]"
     for text in ("Thanks", "Bye"):
         history = app.talk(history, text, session)
-    assert app.stored(abandoned=True) == app.stored() == [text for text in texts(history) if text != secret["content"]]
-    assert secret["content"] not in json.dumps(upstream.body)
+    expected = ["[redacted]" if text == entry["content"] else text for text in texts(history)]
+    assert app.sessions() == [app.stored(abandoned=True)] == [expected]
+    assert entry["content"] not in json.dumps(upstream.body)
+
+
+@either_way
+@pytest.mark.parametrize("place", [0, 3])
+def test_an_edit_does_not_bring_back_what_was_forgotten_before_it(app, session, place):
+    history = conversation(app, session, "Note 4711", "Plan a trip", "Make it Lisbon")
+    (secret,) = app.forget(place)
+    history = app.talk(app.talk(history[:4], "Make it Vienna", session), "Thanks", session)
+    assert app.sessions() == [[text for text in texts(history) if text != secret]]
+    assert secret not in app.stored(abandoned=True)
+
+
+@pytest.mark.parametrize("opening", ["Hi", "Hey"])
+def test_a_conversation_keeps_apart_from_one_that_forgot_its_opening(app, opening):
+    first = app.talk(app.talk([], "Hi", say="Hello!"), "About tulips")
+    app.forget(0)
+    second = app.talk(app.talk([], opening, say="Hello!"), "About gearboxes")
+    first = app.talk(first, "More")
+    assert app.sessions() == [texts(first)[1:], texts(second)]
+
+
+def test_one_model_is_fetched_from_within_the_upstreams_models(app, http):
+    assert app.sdk.models.retrieve("ft:tiny:a").id == "/v1/models/ft:tiny:a"
+    for id in ("org/tiny-1.5", "org%2Ftiny", "a%3Fb%23c", "%252E%252E"):
+        assert http.get(f"/v1/models/{id}").json()["id"] == f"/v1/models/{id}"
+    for id in ("%2E%2E", "%2E%2E/files", "..%2Ffiles", "a%5C..%5Cfiles", "%2Ffiles"):
+        assert "only dots" in http.get(f"/v1/models/{id}").text
 
 
 def test_a_streamed_answer_arrives_in_pieces_and_its_first_choice_is_stored(app):

@@ -1,7 +1,8 @@
 """The chat proxy's routes."""
 
+import re
 from typing import Annotated, Any
-from urllib.parse import unquote_to_bytes
+from urllib.parse import quote, unquote, unquote_to_bytes
 
 from fastapi import Depends, Header, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -81,3 +82,13 @@ async def chat_completions(
 async def models(request: Request, upstream: Annotated[Upstream, Depends(_upstream)]) -> Response:
     """The upstream server's list."""
     return passed_on(await upstream.send(request, "models"), {})
+
+
+@router.get("/models/{model:path}")
+async def model(request: Request, model: str, upstream: Annotated[Upstream, Depends(_upstream)]) -> Response:
+    """One of the upstream server's models. The id may hold slashes, which go upstream escaped or not, as they came."""
+    # The upstream may undo the escapes before it resolves the path, and the call carries the operator's key.
+    if any(not part.strip(". ") for part in re.split(r"[/\\]", unquote(model))):
+        raise InputError("No part of a model's id may be empty or only dots. /v1/models lists the ids.")
+    path = "/".join(quote(unquote(part), safe=":@") for part in model.split("/"))
+    return passed_on(await upstream.send(request, f"models/{path}"), {})
