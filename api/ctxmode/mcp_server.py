@@ -13,7 +13,7 @@ import uvicorn
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.server.transport_security import TransportSecuritySettings
-from mcp.types import ToolAnnotations
+from mcp.types import Tool, ToolAnnotations
 from pydantic import BaseModel, ConfigDict, Field
 
 from ctxmode import access
@@ -205,7 +205,13 @@ class _Tools:
         user: _User = None,
     ) -> Forgotten:
         """Deletes an entry or a pin for good, with all that was derived from it. Use it only when the user asks."""
-        self._user(call, user).forget(id)
+        try:
+            self._user(call, user).forget(id)
+        except NotFoundError as error:
+            # The library's advice names `entries`, which is not a tool.
+            raise NotFoundError(
+                f"This user has no entry or pin with the id {id!r:.300}. `recall` and `pins` give the ids."
+            ) from error
         return Forgotten(id=id)
 
     def search_documents(
@@ -253,6 +259,23 @@ def _with_tool_errors(tool: Callable[..., Any]) -> Callable[..., Any]:
     return run
 
 
+class _StrictServer(MCPServer):
+    """The SDK drops an argument that it does not know, so a misspelt filter would search everything."""
+
+    async def list_tools(self) -> list[Tool]:
+        return [
+            tool.model_copy(update={"input_schema": tool.input_schema | {"additionalProperties": False}})
+            for tool in await super().list_tools()
+        ]
+
+    async def call_tool(self, name: str, arguments: dict[str, Any], context: Context[Any, Any] | None = None) -> Any:
+        for tool in await self.list_tools():
+            known = tool.input_schema["properties"]
+            if tool.name == name and (unknown := arguments.keys() - known.keys()):
+                raise ToolError(f"`{name}` has no argument {min(unknown)!r:.100}. It takes: {', '.join(known)}.")
+        return await super().call_tool(name, arguments, context)
+
+
 def _server(memory: Memory, user: str | None, rights_of: Callable[[Any], access.Rights]) -> MCPServer:
     tools = _Tools(memory, None if user is None else memory.user(user).name, rights_of)
     reads = ToolAnnotations(read_only_hint=True, open_world_hint=False)
@@ -267,7 +290,7 @@ def _server(memory: Memory, user: str | None, rights_of: Callable[[Any], access.
         (tools.forget, "Forget", deletes),
         (tools.search_documents, "Search documents", reads),
     ]
-    server = MCPServer(
+    server = _StrictServer(
         "ctxmode", instructions=_INSTRUCTIONS, version=version("ctxmode"), log_level="WARNING", subscriptions=False
     )
     for tool, title, hints in offered:

@@ -87,9 +87,14 @@ def test_over_stdio_the_tools_share_a_store_with_another_process(memory, ann, tm
             assert "['handbook']" in await refusal(client, "search_documents", query="refunds", knowledge=["manual"])
             assert "since" in await refusal(client, "recall", query="sister", since="whenever")
             assert "greater than" in await refusal(client, "recall", query="sister", k=0)
+            misspelt = await refusal(client, "search_documents", query="refunds", filter={"team": "sales"})
+            assert "no argument 'filter'. It takes: query, knowledge, k, where." in misspelt
+            for name, tool in tools.items():
+                assert tool.input_schema["additionalProperties"] is False
+                assert "no argument 'user_id'" in await refusal(client, name, user_id="bob")
             for id in (entry["id"], pin["id"]):
                 await call(client, "forget", id=id)
-                assert id in await refusal(client, "forget", id=id)
+                assert f"{id}'. `recall` and `pins` give" in await refusal(client, "forget", id=id)
 
     asyncio.run(run())
     assert not any("4417" in entry.text for entry in ann.entries())
