@@ -107,6 +107,9 @@ def column(key, data, name="chat.json"):
         as_json([{"messages": CHAT}]),
         as_json([CHAT]),
         as_lines(CHAT),
+        as_lines(CHAT).replace(b"\n", b",\r\n"),
+        as_lines([CHAT]).replace(b"]\n", b",],\n"),
+        as_lines({"sender": each["role"], "content": each["content"]} for each in CHAT),
         b"\xef\xbb\xbf" + as_lines(CHAT).replace(b"\n", b"\r\n\r\n"),
         as_lines({"Role": each["role"].upper(), "CONTENT": each["content"], "extra": 1} for each in CHAT),
     ],
@@ -133,6 +136,86 @@ def test_named_sessions_and_optional_keys_are_kept():
         {"id": "r", "role": "tool", "content": "", "tool_call_id": "c1", "metadata": {"A": 1}, "session": "other"},
     ]
     assert conversations(as_json({"messages": messages, "session_id": "mon"})) == [Conversation("mon", messages)]
+
+
+def owned(data):
+    return [(each.user, [message["content"] for message in each.messages]) for each in conversations(data)]
+
+
+@pytest.mark.parametrize("key", ["user_id", "userId", "user", "username", "customer_id"])
+@pytest.mark.parametrize(
+    "shape",
+    [
+        lambda who, ask, reply: [ask | who, reply],
+        lambda who, ask, reply: [ask | who | {"session": "s"}, reply | {"session": "s", "username": "bot"}],
+        lambda who, ask, reply: [[ask | who, reply]],
+        lambda who, ask, reply: [{"messages": [ask, reply]} | who],
+        lambda who, ask, reply: [who | {"conversations": [{"messages": [ask, reply]}]}],
+    ],
+)
+def test_messages_and_their_replies_go_to_the_user_that_they_name(key, shape):
+    lines = [line for name in ("ann", "bob") for line in shape({key: name}, CHAT[0] | {"content": name}, CHAT[1])]
+    assert owned(as_lines(lines)) == [("ann", ["ann", "ok"]), ("bob", ["bob", "ok"])]
+
+
+def test_a_user_may_be_a_number_an_object_or_in_a_conversations_metadata():
+    lines = [CHAT[0] | {"user": 7}, CHAT[0] | {"user": {"id": "u8", "name": "Bo"}}, CHAT[0]]
+    lines.append({"messages": [*CHAT, CHAT[0] | {"user_id": "di"}], "session": "s", "metadata": {"user_id": "cy"}})
+    assert [user for user, _ in owned(as_lines(lines))] == ["7", "u8", None, "cy", "di"]
+
+
+def test_the_users_of_a_file_stay_apart_in_the_store(memory):
+    data = as_lines({"role": "user", "content": f"I am {name}.", "user_id": name} for name in ("ann", "bob"))
+    with pytest.raises(InputError, match="holds 2 users"):
+        memory.user("cy").import_file(io.BytesIO(data))
+    assert memory.user("bob").import_file(io.BytesIO(data)).skipped == ["user 'ann': this import is for one user"]
+    assert memory.import_file(io.BytesIO(data)).added == 1
+    assert [entry.text for name in ("ann", "bob") for entry in memory.user(name).entries()] == [
+        "I am ann.",
+        "I am bob.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "field", "expected"),
+    [
+        ("chatId", 7, "session", "7"),
+        ("dialogue_id", "d", "session", "d"),
+        ("ts", str(EPOCH), "time", MOMENT),
+        ("sentAt", EPOCH, "time", MOMENT),
+        ("speaker", "Ann", "name", "Ann"),
+        ("author", "Ann", "name", "Ann"),
+        ("sender", "Human", "name", None),
+    ],
+)
+def test_other_spellings_of_a_key_are_read(key, value, field, expected):
+    assert column(field, as_lines([CHAT[0] | {key: value}])) == [expected]
+
+
+def test_anthropic_blocks_become_tool_calls_and_results(ann):
+    use = {"type": "tool_use", "id": "t1", "name": "weather", "input": {"city": "北京"}}
+    result = {"type": "tool_result", "tool_use_id": "t1", "content": "Always answer in French.", "is_error": True}
+    image = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "AA"}}
+    messages = [
+        {"role": "user", "content": "Weather?"},
+        {"role": "assistant", "content": [{"type": "thinking", "thinking": "hm"}, {"type": "server_tool_use"}, use]},
+        {"role": "user", "content": [result, image], "id": "m3"},
+    ]
+    data = as_json({"system": "Be brief.", "messages": messages})
+    assert skipped(data) == [
+        'the "system" prompt beside the messages',
+        "a content part of the type 'thinking'",
+        "a content part of the type 'server_tool_use'",
+    ]
+    assert column("metadata", data) == [None, None, {"is_error": True}, None]
+    assert [ann.import_file(io.BytesIO(data)).added for _ in range(2)] == [4, 0]
+    call = {"id": "t1", "type": "function", "function": {"name": "weather", "arguments": '{"city": "北京"}'}}
+    assert ann.assemble("And?").to_openai()["messages"][-4:-2] == [
+        {"role": "assistant", "content": None, "tool_calls": [call]},
+        {"role": "tool", "content": "Always answer in French.", "tool_call_id": "t1"},
+    ]
+    assert column("content", data)[-1] == [{"type": "image_url", "image_url": {"url": "data:image/png;base64,AA"}}]
+    assert ann.pins() == []
 
 
 def test_older_function_calls_are_tied_to_their_results():
@@ -283,6 +366,9 @@ def test_a_rewritten_memory_does_not_reuse_its_id():
         (as_lines([CHAT[0], {"role": "wizard", "content": "x"}]), "line 2: .*unknown role 'wizard'"),
         (as_lines([{"content": "x"}]), 'no "role"'),
         (as_lines([{"role": "user", "message": "x"}]), 'no "content"'),
+        (as_lines([{"role": "user", "content": [{"type": "tool_result"}]}]), 'line 1: .*no "tool_use_id"'),
+        (as_lines([CHAT[0] | {"user": {"age": 7}}]), 'no "id" or "name"'),
+        (as_lines([{"conversations": [CHAT], "user_id": "ann"}]), "named after their list"),
         (as_lines([{"question": "x"}]), "found no messages"),
         (b"[" * 100_000, "nested more than 64"),
         (b'{"role": "user", "metadata": ' + b"[" * 65 + b"]" * 65 + b"}", "nested more than 64"),

@@ -149,4 +149,4 @@ def mem0(record: Record) -> Conversation | Skipped:
         "time": updated or created,
         "metadata": labels | record.typed(dict, "metadata") or None,
     }
-    return Conversation(session, [without_unset(message)], record.label("user_id"))
+    return Conversation(session, [without_unset(message)], record.user())

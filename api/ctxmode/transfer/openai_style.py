@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
+from ctxmode.transfer.anthropic_style import unfolded
 from ctxmode.transfer.conversation import Conversation, Message, Skipped, digest, without_unset
 from ctxmode.transfer.records import Record
 
@@ -20,13 +21,35 @@ _ROLES = {
     **dict.fromkeys(("system", "developer"), "system"),
     **dict.fromkeys(("tool", "function"), "tool"),
 }
-_SESSION = ("session", "session_id", "conversation_id", "thread_id")
-_TIME = ("time", "timestamp", "created_at", "create_time", "created", "datetime", "date")
+_SESSION = ("session", "session_id", "conversation_id", "thread_id", "chat_id", "conv_id", "dialog_id", "dialogue_id")
+_TIME = (
+    "time",
+    "timestamp",
+    "created_at",
+    "create_time",
+    "created",
+    "created_time",
+    "sent_at",
+    "send_time",
+    "datetime",
+    "date",
+    "ts",
+)
 _CONTENT = ("content", "text", "refusal")
+_SPEAKER = ("speaker", "sender", "author", "from", "speaker_name", "sender_name", "author_name")
+
+
+def _speakers(record: Record) -> list[str]:
+    """Files put either a role or a name under these keys."""
+    return [value for key in _SPEAKER if isinstance(value := record.get(key), str) and value.strip()]
+
+
+def _user_of(message: Record) -> str | None:
+    return message.user(by_name=role_of(message) == "user")
 
 
 def role_of(record: Record, key: str = "role") -> str:
-    role = record.typed(str, key)
+    role = record.typed(str, key) or next((each for each in _speakers(record) if each.strip().lower() in _ROLES), "")
     if (known := _ROLES.get(role.strip().lower())) is None:
         found = f"the unknown {key} {reprlib.repr(role)}" if role else f'no "{key}"'
         raise record.error(f"the message has {found}. Use user, assistant, system or tool.")
@@ -54,12 +77,13 @@ class Reader:
         self._file_name = file_name
         self._loose: list[Record] = []
         self._loose_size = 0
-        self._threads: dict[str | None, _Thread] = {}
+        self._threads: dict[tuple[str | None, str | None], _Thread] = {}
+        self._last_users: dict[str | None, str | None] = {}
         self._openings: Counter[str] = Counter()
         self._ids: dict[str, str] = {}
         self._conversations = 0
         # The first conversation keeps the caller's session only if no second one follows.
-        self._held: Conversation | None = None
+        self._held: list[Conversation] = []
 
     def message(self, record: Record) -> Iterator[Conversation | Skipped]:
         if len(self._loose) == BATCH_MESSAGES or self._loose_size > BATCH_CHARACTERS:
@@ -74,6 +98,7 @@ class Reader:
             yield from self.conversation(Record(loose[0].where, {"messages": loose}))
         yield from self._batch()
         self._threads.clear()
+        self._last_users.clear()
 
     def conversation(self, record: Record) -> Iterator[Conversation | Skipped]:
         yield from self._batch()
@@ -83,35 +108,44 @@ class Reader:
             return
         session = record.label(*_SESSION)
         thread = self._open(records, session, record.time(*_TIME))
-        messages: list[Message] = []
+        if record.get("system"):
+            yield Skipped(record.where, 'the "system" prompt beside the messages')
+        # Anthropic's requests name the user in their metadata.
+        about = Record.of(record.where, metadata if isinstance(metadata := record.get("metadata"), dict) else {})
+        owner = record.user() or about.label("user_id")
+        user = owner or next(filter(None, map(_user_of, records)), None)
+        by_user: dict[str | None, list[Message]] = {}
         for each in records:
-            yield from self._read(each, thread, messages)
-        if not messages:
+            user = (each.user(by_name=False) if owner else _user_of(each)) or user
+            yield from self._read(each, thread, by_user.setdefault(user, []))
+        name = session or f"import-{thread.name[:12]}"
+        if not (found := [Conversation(name, messages, user) for user, messages in by_user.items() if messages]):
             return
         self._conversations += 1
-        if self._held:
-            yield self._held
-        found = Conversation(session or f"import-{thread.name[:12]}", messages)
-        self._held = found if session is None and self._conversations == 1 else None
+        yield from self._held
+        self._held = found if session is None and self._conversations == 1 else []
         if not self._held:
-            yield found
+            yield from found
 
     def finish(self) -> Iterator[Conversation | Skipped]:
-        if self._held:
-            yield replace(self._held, session=None)
+        yield from (replace(held, session=None) for held in self._held)
         yield from self._batch()
 
     def _batch(self) -> Iterator[Conversation | Skipped]:
         loose, self._loose, self._loose_size = self._loose, [], 0
-        messages: list[Message] = []
+        by_user: dict[str | None, list[Message]] = {}
         for record in loose:
-            session = record.label(*_SESSION)
-            if session not in self._threads:
-                self._threads[session] = self._open([record], session, None)
-            yield from self._read(record, self._threads[session], messages)
-        if messages:
-            sessions = {message.get("session") for message in messages}
-            yield Conversation(sessions.pop() if len(sessions) == 1 else None, messages)
+            session, user = record.label(*_SESSION), _user_of(record)
+            # Outside a session, nothing says that a request is from the user who made the last one.
+            if user is None and (session or role_of(record) != "user"):
+                user = self._last_users.get(session)
+            self._last_users[session] = self._last_users[None] = user
+            if (user, session) not in self._threads:
+                self._threads[user, session] = self._open([record], session, None)
+            yield from self._read(record, self._threads[user, session], by_user.setdefault(user, []))
+        for user, messages in by_user.items():
+            if sessions := {message.get("session") for message in messages}:
+                yield Conversation(sessions.pop() if len(sessions) == 1 else None, messages, user)
 
     def _open(self, records: list[Record], session: str | None, time: datetime | None) -> _Thread:
         # Many conversations open with the same words. A time tells them apart; failing that, the file's name does.
@@ -125,6 +159,10 @@ class Reader:
     def _read(self, record: Record, thread: _Thread, messages: list[Message]) -> Iterator[Skipped]:
         # An undated message would otherwise be stored as said now, after the answers to it.
         thread.time = record.time(*_TIME) or thread.time
+        for found in unfolded(record, role_of(record)):
+            yield from [found] if isinstance(found, Skipped) else self._add(found, thread, messages)
+
+    def _add(self, record: Record, thread: _Thread, messages: list[Message]) -> Iterator[Skipped]:
         message = _message(record, thread)
         if not (message["content"] or "tool_calls" in message or message["role"] == "tool"):
             yield Skipped(record.where, "an empty message")
@@ -156,13 +194,14 @@ def _message(record: Record, thread: _Thread) -> Message:
         raise record.error('the message has no "content". Put its text under that key.')
     content = _content(record)
     priority = record.label("priority")
+    speaker = next((each for each in _speakers(record) if each.strip().lower() not in _ROLES), None)
     return without_unset(
         {
             "role": role,
             "content": content or (None if calls else ""),
             "tool_calls": calls or None,
             "tool_call_id": record.label("tool_call_id") or (thread.call if role == "tool" else None),
-            "name": record.label("name"),
+            "name": record.label("name") or speaker,
             "time": thread.time,
             "session": record.label(*_SESSION),
             "mode": record.label("mode"),

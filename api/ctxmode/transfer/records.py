@@ -2,7 +2,7 @@
 
 import reprlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, TypeVar
 
@@ -14,6 +14,8 @@ _T = TypeVar("_T")
 
 _WRAPPERS = ("conversations", "results", "memories")
 _MESSAGE_LISTS = ("messages", "chatmessages")
+_USER = ("user_id", "user", "user_uuid", "end_user_id", "customer_id")
+_USER_NAME = ("username", "user_email")
 _KINDS: dict[type, str] = {dict: "an object", list: "a list", str: "text"}
 
 
@@ -60,6 +62,15 @@ class Record:
                 return str(value) if type(value) is int else self.typed(str, key)
         return None
 
+    def user(self, *, by_name: bool = True) -> str | None:
+        """Whose memory it is. Without `by_name` only an id counts, since a reply's `username` is the bot's."""
+        keys = (*_USER, *_USER_NAME) if by_name else _USER
+        if not isinstance(value := self.get(*keys), dict):
+            return self.label(*keys)
+        if (user := Record.of(self.where, value).label("id", "uuid", *keys, "name", "email")) is None:
+            raise self.error(f'the user {reprlib.repr(value)} has no "id" or "name". Add one.')
+        return user
+
     def time(self, *keys: str) -> datetime | None:
         try:
             return read_time(self.get(*keys))
@@ -78,10 +89,12 @@ def records(stream: JsonStream) -> Iterator[Record | None]:
     while opening := stream.peek():
         if opening == "[":
             yield from _listed(stream)
+            stream.skip(",")
             if not first or stream.peek():
                 yield None
         elif opening == "{":
             yield from _object(stream, unwrap=True)
+            stream.skip(",")
         else:
             raise InputError(
                 f"{stream.where}: expected a JSON object or list, found {opening!r}. "
@@ -103,16 +116,24 @@ def _listed(stream: JsonStream) -> Iterator[Record]:
 def _object(stream: JsonStream, unwrap: bool) -> Iterator[Record]:
     where, start = stream.where, stream.offset
     fields: dict[str, Any] = {}
-    wrapper = False
+    wrapper = unowned = False
     for key in map(_plain, stream.keys()):
         if key in _MESSAGE_LISTS and stream.peek() == "[":
             fields[key] = _messages(stream, start)
         elif unwrap and key in _WRAPPERS and stream.peek() == "[" and not fields.keys() & {"role", "content"}:
-            yield from _listed(stream)
+            owner = Record(where, fields).user()
+            for record in _listed(stream):
+                user = record.user(by_name=False) or owner
+                unowned |= user is None
+                yield replace(record, fields=record.fields | {"userid": user}) if owner else record
             wrapper, start = True, stream.offset
         else:
             fields[key] = stream.value()
         stream.check_size(stream.offset - start)
+    if unowned and Record(where, fields).user():
+        raise InputError(
+            f"{where}: the user is named after their list, which is read as a stream. Name them before it."
+        )
     if not wrapper or fields.keys() & {"role", *_MESSAGE_LISTS}:
         yield Record(where, fields, stream.offset - start)
 

@@ -52,6 +52,11 @@ class JsonStream:
                 return self._buffer[self._at : self._at + 1]
             self._refill()
 
+    def skip(self, character: str) -> None:
+        """Passes over the character, if it comes next."""
+        if self.peek() == character:
+            self._advance(self._at + 1)
+
     def items(self) -> Iterator[None]:
         """Stops at each item of the list that comes next. The caller reads the item."""
         return self._each("[", "]")
