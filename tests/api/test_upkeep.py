@@ -234,6 +234,7 @@ def test_a_damaged_backup_is_refused_and_leaves_no_store(store, tmp_path, harm, 
     with pytest.raises((InputError, StoreError), match=message) as caught:
         Memory.restore(file, tmp_path / "restored")
     assert str(file) in str(caught.value)
+    assert "restore a backup" not in str(caught.value).lower()
     assert list((tmp_path / "restored").glob("*")) == []
 
 

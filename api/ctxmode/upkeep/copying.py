@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sqlite3
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -74,6 +75,20 @@ def copy(source: Database, location: str | os.PathLike[str], progress: Progress 
             upkeep.copy(source, target, progress)
 
 
+@contextmanager
+def _blaming(backup: Path) -> Iterator[None]:
+    """The advice for a store that fails is to restore a backup, which is no help when it is the backup that fails."""
+    try:
+        yield
+    except StoreError as error:
+        cause = getattr(error.__cause__, "orig", None)
+        if not isinstance(cause, sqlite3.Error) or f" {backup} " not in str(error):
+            raise
+        if getattr(cause, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+            raise StoreError(f"Cannot work on a copy of {backup}: {cause}. Check that the disk has space.") from error
+        raise StoreError(f"{backup} is damaged, or is not a backup: {cause}. Restore an earlier one.") from error
+
+
 def restore(file: str | os.PathLike[str], location: str | os.PathLike[str], progress: Progress | None) -> None:
     path, folder = _path(file), folder_of(location)
     if not path.is_file() or not os.access(path, os.R_OK):
@@ -81,7 +96,7 @@ def restore(file: str | os.PathLike[str], location: str | os.PathLike[str], prog
     if folder:
         _check_empty(folder)
     # Opening migrates an older format, which must leave the backup itself as it is.
-    with _draft_in(folder or Path(tempfile.gettempdir())) as draft:
+    with _draft_in(folder or Path(tempfile.gettempdir())) as draft, _blaming(path):
         shutil.copyfile(path, draft / FILE_NAME)
         with closing(Database(draft, create=False, label=str(path))) as source:
             if faults := upkeep.damage(source):
