@@ -59,7 +59,7 @@ ADMINISTRATIVE = {
     "metrics": {},
     "import_file": UPLOAD,
 }
-FOR_ANY_KEY = {"rights", "users", "knowledge_bases", "modes", "models"}
+FOR_ANY_KEY = {"rights", "users", "knowledge_bases", "modes", "models", "model"}
 PUBLIC = {"/", "/inspector", "/health", "/ready", "/openapi.json"}
 
 
