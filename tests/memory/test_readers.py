@@ -8,6 +8,7 @@ from datetime import datetime
 import docx
 import openpyxl
 import pytest
+from docx.enum.style import WD_STYLE_TYPE
 from docx.oxml import OxmlElement
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -145,6 +146,46 @@ def test_cells_keep_commas_pipes_and_quotes():
     assert "quotation marks" in refusal("a.csv", 'a,b\n"open,1\n2,3')
 
 
+@pytest.mark.parametrize(
+    "top",
+    ["", "Artikel;Preis, netto\n", "Liste, Stand 2025\nArtikel;Preis\n", "A,2025\nB;C\n", "A, b\nC, d\n"],
+)
+@pytest.mark.parametrize("separator", ";\t|")
+@pytest.mark.parametrize("rows", [3, 60])
+@pytest.mark.parametrize("item", ["Mutter", "Mutter, M4"])
+def test_decimal_commas_do_not_separate(top, separator, rows, item):
+    text = (top + f"{item};1,50\n" * rows).replace(";", separator)
+    assert one("a.csv", text).text.endswith(f"| {item} | 1,50 |")
+
+
+def test_one_column_keeps_its_decimal_commas():
+    assert one("a.csv", "Preis\n1,50\n0,75").text == "| Preis |\n|---|\n| 1,50 |\n| 0,75 |"
+    assert one("a.csv", "1,50\n2,75").text.endswith("| 2 | 75 |")
+
+
+@pytest.mark.parametrize("text", ["id,sizes\n1,2;3\n2,4;5", "id, sizes\n1, 2;3\n2, 4;5"])
+def test_semicolons_inside_comma_separated_cells_stay(text):
+    assert one("a.csv", text).text.endswith("| 2 | 4;5 |")
+
+
+@pytest.mark.parametrize("first", ["City,Cap\nParis,200\nRome,150", "City,Cap,Currency\nParis,200,EUR"])
+@pytest.mark.parametrize("title", ["", "Cars\n", "Cars\n\n"])
+def test_a_second_table_has_its_own_header(first, title):
+    text = f"{first}\n\n{title}Car,Rate,Deposit\nSmall,30,100\nBig,60,300"
+    second = "\n\n| Car | Rate | Deposit |\n|---|---|---|\n| Small | 30 | 100 |\n| Big | 60 | 300 |"
+    assert one("a.csv", text).text.endswith(second)
+    assert one("a.xlsx", saved(workbook(*(line.split(",") for line in text.split("\n"))))).text.endswith(second)
+
+
+@pytest.mark.parametrize("odd", ["Nut,on request,sold out", "Nut,n/a,n/a", "Nut,n/a,", "Fasteners,,", "Nut,2,4"])
+def test_a_blank_row_inside_a_table_changes_nothing(odd):
+    rows = ["Item,Price,Stock", "Bolt,1,", "Pin,2,", odd, "Screw,3,7", "Nail,4,8"]
+    clean = one("a.csv", "\n".join(rows)).text
+    assert one("a.csv", "\n\n".join(rows)).text == clean
+    for at in range(len(rows)):
+        assert one("a.csv", "\n".join([*rows[:at], "", *rows[at:]])).text == clean
+
+
 def test_jsonl_gives_a_document_for_each_line():
     lines = '\ufeff{"_id": 7, "title": "T", "text": "a\u2028b", "metadata": {"k": 1}}\r\n\r\n{"content": "c\\u0000"}\n'
     assert [(each.id, each.title, each.text, each.metadata) for each in read("a.jsonl", lines.encode())] == [
@@ -176,6 +217,27 @@ def test_html_loses_the_site_around_its_content():
         "# Refunds\n\nCall refund_order with ERR-5012.\n\\# 退款\n\n2. Ask\n\n3. Wait\n\n"
         f'````\nif a:\n    b("```")\n````\n\n{PRICES}\n\nPostscript'
     )
+
+
+@pytest.mark.parametrize(
+    ("html", "text"),
+    [
+        ("10<sup>6</sup> rows, $50<sup><a href='#n'>1</a></sup>.", "10^6 rows, $50^1."),
+        ("10<sup>-3</sup>, 2<sup>n+1</sup>, <sup>1</sup>50", "10^-3, 2^(n+1), ^1 50"),
+        ("101<sub>2</sub>, H<sub>2</sub>O, 1<sup>st</sup>, 5<sup>[2]</sup>", "101_2, H2O, 1st, 5[2]"),
+        ("10<span style='vertical-align: super'>6</span>", "10^6"),
+        ("<del>99</del><ins>79</ins> <s>30</s>20 <b style='text-decoration: line-through'>5</b>4", "79 20 4"),
+        ("<h1>10<sup>6</sup></h1>", "# 10^6"),
+    ],
+)
+def test_html_invents_no_numbers(html, text):
+    assert one("a.html", html).text == text
+
+
+def test_a_page_or_office_file_without_text_is_refused():
+    assert "No text" in refusal("a.html", "<title>App</title><div id=app></div><script>run()</script>")
+    assert "No text" in refusal("a.docx", saved(docx.Document()))
+    assert "No text" in refusal("a.xlsx", saved(workbook()))
 
 
 def test_html_keeps_only_its_main_element():
@@ -258,6 +320,47 @@ def test_docx_keeps_headings_lists_tables_and_tracked_insertions_in_order():
         paragraph._p.append(wrapper)
     source = one("a.docx", saved(document))
     assert (source.title, source.text) == ("Handbook", f"Handbook\n\n# 价格\n\n{PRICES}\n\n- Pay today")
+
+
+def test_docx_invents_no_numbers_and_leaves_out_what_is_hidden():
+    document = docx.Document()
+    document.styles.add_style("Aside", WD_STYLE_TYPE.CHARACTER).font.hidden = True
+    paragraph = document.add_paragraph("Max 10")
+    for digit in "12":
+        paragraph.add_run(digit).font.superscript = True
+    paragraph.add_run(" rows. Cap ")
+    for look in ("strike", "double_strike", "hidden"):
+        setattr(paragraph.add_run("100").font, look, True)
+    paragraph.add_run("9", "Aside")
+    paragraph.add_run("120").font.strike = False
+    assert one("a.docx", saved(document)).text == "Max 10^12 rows. Cap 120"
+
+
+@pytest.mark.parametrize(
+    ("number_format", "shown"),
+    [
+        ('"¥"#,##0.00', "¥19.9"),
+        ("[$€-407]#,##0.00", "€19.9"),
+        ("#,##0.00\\ [$€-407];[Red]-#,##0.00", "19.9 €"),
+        ('_("$"* #,##0.00_)', "$19.9"),
+        ("[$CHF] 0.00", "CHF 19.9"),
+        ('0.00"元"', "19.9 元"),
+        ("[$-409]0.00_€", "19.9"),
+    ],
+)
+def test_xlsx_amounts_keep_their_currency(number_format, shown):
+    book = workbook(["item", "price"], ["tea", 19.9])
+    book.active["B2"].number_format = number_format
+    assert one("a.xlsx", saved(book)).text.endswith(f"| tea | {shown} |")
+
+
+def test_xlsx_repeats_a_cell_in_the_rows_that_it_spans():
+    book = workbook(["Caps"], [], ["city", "grade", "cap"], ["Paris", "A", 9], [None, "B"], [None, "C", 1])
+    for cells in ("A1:C2", "A4:A5", "C4:C5"):
+        book.active.merge_cells(cells)
+    text = one("a.xlsx", saved(book)).text
+    assert text.endswith("| Paris | A | 9 |\n| Paris | B | 9 |\n|  | C | 1 |")
+    assert text.count("Caps") == 1
 
 
 def test_xlsx_gives_a_table_for_each_visible_sheet():

@@ -15,7 +15,7 @@ _BLOCKS = re.compile(
     "address|article|aside|blockquote|caption|center|d[dlt]|details|div|fieldset|figcaption|figure|footer|form|"
     "header|hr|li|main|[ou]l|p|section|summary|table|t[dhr]|h[1-6]|pre"
 )
-_NEVER_CONTENT = re.compile("head|title|script|style|noscript|template|nav|svg|iframe|select|dialog")
+_NEVER_CONTENT = re.compile("head|title|script|style|noscript|template|nav|svg|iframe|select|dialog|del|s|strike")
 _FRAME_ROLES = re.compile("navigation|banner|contentinfo|complementary|search|doc-toc")
 _NAVIGATION_CLASSES = re.compile(
     "nav|navbar|navigation|navheader|navfooter|breadcrumbs?|toc|toctree-wrapper|indextable|"
@@ -25,6 +25,10 @@ _NAVIGATION_CLASSES = re.compile(
 _FRAME_NAMES = re.compile("(?:site-|page-)?(?:header|footer)|aside|(?:sphinx)?sidebar")
 # Browsers show what follows these tags, but the parser would drop it.
 _END_OF_PAGE = re.compile(r"</(?:body|html)\s*+>", re.IGNORECASE)
+_STRUCK = re.compile(r"text-decoration(?:-line)?\s*+:[^;:]*line-through", re.IGNORECASE)
+_SCRIPT = re.compile(r"vertical-align\s*+:\s*+(sup|sub)", re.IGNORECASE)
+# lxml reads these, but refuses to be given them.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]")
 _LONGEST_REPEAT = 300
 _PERMALINK_MARKS = ("¶", "#", "§", "🔗")
 
@@ -56,12 +60,27 @@ def _shown(node: Element) -> bool:
 
 def _prune(parent: Element, in_article: bool) -> None:
     for node in parent:
-        if _is_furniture(node, in_article):
-            tail = node.tail
-            node.clear()
-            node.tag, node.tail = "span", tail
-        else:
-            _prune(node, in_article or node.tag in ("article", "section", "main", "table", "pre"))
+        if _is_furniture(node, in_article) or _STRUCK.search(node.get("style", "")):
+            _replace(node, "")
+            continue
+        _prune(node, in_article or node.tag in ("article", "section", "main", "table", "pre"))
+        if position := _script_position(node):
+            previous = node.getprevious()
+            before = parent.text if previous is None else previous.tail or _text(previous)
+            _replace(node, markup.script(_text(node), before or "", node.tail or "", raised=position == "sup"))
+
+
+def _replace(node: Element, text: str) -> None:
+    del node[:]
+    node.attrib.clear()
+    node.tag, node.text = "span", _CONTROL.sub(" ", text)
+
+
+def _script_position(node: Element) -> str | None:
+    if node.tag in ("sup", "sub"):
+        return node.tag
+    styled = _SCRIPT.search(node.get("style", "")) if node.tag == "span" else None
+    return styled[1].lower() if styled else None
 
 
 def _is_furniture(node: Element, in_article: bool) -> bool:

@@ -24,7 +24,9 @@ _FRONT_MATTER = re.compile(
 )
 _SEPARATOR_HINT = re.compile(r"sep=(.)\n", re.IGNORECASE)
 # The first never occurs, so it reads a file of one column. It wins if no other separates much.
-_SEPARATORS = "\x1f\t,;|"
+# A tie goes to the earlier one, because text holds commas more often than the others.
+_SEPARATORS = "\x1f\t;|,"
+_DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d)")
 _SAMPLE_CHARS = 100_000
 
 
@@ -57,7 +59,7 @@ def read_csv(text: str) -> Source:
     if hint := _SEPARATOR_HINT.match(text):
         separator, text = hint[1], text[hint.end() :]
     else:
-        separator = max(_SEPARATORS, key=lambda candidate: _regularity(text[:_SAMPLE_CHARS], candidate))
+        separator = _separator(text[:_SAMPLE_CHARS])
     # Tab-separated exports seldom quote, so a stray quotation mark in one is text.
     quoted = separator != "\t" or _quotes_whole_cells(text)
     rows = csv.reader(
@@ -75,6 +77,16 @@ def read_csv(text: str) -> Source:
 
 def _quotes_whole_cells(text: str) -> bool:
     return re.fullmatch(r'(?:(?:"(?:[^"]++|"")*+"|(?!")[^\t\n]*+)(?:[\t\n]|\Z))*+', text) is not None
+
+
+def _separator(sample: str) -> str:
+    scores = {separator: _regularity(sample, separator) for separator in _SEPARATORS}
+    rest, decimals = _DECIMAL_COMMA.subn("", sample)
+    # Commas that all stand in numbers or before a space separate only if nothing else does.
+    if decimals and not re.search(r",(?! |\Z)", rest):
+        one_column = scores[","][1] == 2 and "," not in sample.lstrip().partition("\n")[0]
+        scores[","] = (0, 0) if one_column else min(scores[","], (0, 1))
+    return max(scores, key=lambda separator: scores[separator])
 
 
 def _regularity(sample: str, separator: str) -> tuple[int, int]:

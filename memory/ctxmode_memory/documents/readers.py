@@ -22,6 +22,7 @@ SUFFIXES = frozenset({*_PLAIN_READERS, ".jsonl", ".html", ".htm", ".pdf", ".docx
 # Python counts these among its text codecs, but no file is saved in them.
 _NOT_FOR_FILES = ("idna", "punycode", "unicode-escape", "raw-unicode-escape")
 _OPENING_CHARS = 1_000
+ENCODING_ADVICE = "Save it as UTF-8, or set the `encoding` option, for example to gb18030, cp1252 or utf-16."
 
 
 def read(name: str, data: bytes, encoding: str = "utf-8") -> list[Source]:
@@ -38,6 +39,8 @@ def read(name: str, data: bytes, encoding: str = "utf-8") -> list[Source]:
             source = _PLAIN_READERS[suffix](_decode(data, encoding))
         else:
             source = _read_with_extra(suffix, data, encoding)
+            if not source.text.strip():
+                raise InputError("No text was found. If images or scripts show it, save what they show as text.")
         limits.check_text(len(source.text))
     except InputError as error:
         raise InputError(f"{printable(name)}: {error}") from error
@@ -58,18 +61,17 @@ def _read_with_extra(suffix: str, data: bytes, encoding: str) -> Source:
 
 
 def _decode(data: bytes, encoding: str) -> str:
-    advice = "Save it as UTF-8, or set the `encoding` option, for example to gb18030, cp1252 or utf-16."
     try:
         if codecs.lookup(encoding).name in _NOT_FOR_FILES:
             raise LookupError(encoding)
         text = data.decode(encoding)
     except UnicodeError as error:
-        raise InputError(f"The text is not {encoding} ({error}). {advice}") from error
+        raise InputError(f"The text is not {encoding} ({error}). {ENCODING_ADVICE}") from error
     except (LookupError, ValueError) as error:
         raise InputError(f"The `encoding` option {encoding!r} is unknown. Use a name such as gb18030.") from error
     # English in UTF-16 is also valid UTF-8, with every other character a NUL.
     if text.count("\0") > len(text) / 4:
-        raise InputError(f"The file is full of NUL bytes, so it is not {encoding} text. {advice}")
+        raise InputError(f"The file is full of NUL bytes, so it is not {encoding} text. {ENCODING_ADVICE}")
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
