@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ctxmode.core import forgetting, library, prompting, searching, syncing
+from ctxmode.core import library, prompting, searching, syncing
 from ctxmode.core.runtime import Runtime
 from ctxmode.core.syncing import SyncReport
 from ctxmode_memory.checks import check_list, check_name
 from ctxmode_memory.content import Content
-from ctxmode_memory.errors import InputError
+from ctxmode_memory.errors import InputError, NotFoundError
 from ctxmode_memory.limits import MAX_BATCH_BYTES, MAX_DOCUMENT_ID_LENGTH
 from ctxmode_memory.protocols import Progress
 from ctxmode_memory.records import Document, Hit
@@ -72,21 +72,25 @@ class Knowledge:
         id: str | None = None,
         metadata: Mapping[str, Any] | None = None,
         encoding: str = "utf-8",
+        filename: str | None = None,
     ) -> list[Document]:
-        """Adds a file, by its path or its bytes. `id` is its name, whose ending tells the format.
+        """Adds a file, by its path or by its bytes and `filename`. That name is the default `id`.
 
+        The ending of the name tells the format, or failing that the ending of `id`.
         A JSONL file gives a document for each line, and any other file one.
         """
         if isinstance(file, bytes):
-            if id is None:
-                raise InputError("Bytes need an id that tells their format, such as 'manual.pdf'.")
-            data, name = file, id
+            if id is None and not filename:
+                raise InputError("Bytes need a filename or an id that tells their format, such as 'manual.pdf'.")
+            data = file
         elif not isinstance(file, str | os.PathLike):
             raise InputError(f"The file must be a path or bytes, not {type(file).__name__}.")
         else:
-            data, name = syncing.read_bytes(Path(file)), Path(file).name if id is None else id
-        runtime = self._runtime()
-        new = library.from_file(_document_id(name), data, encoding, metadata)
+            data, filename = syncing.read_bytes(Path(file)), filename or Path(file).name
+        if not isinstance(filename := filename or "", str):
+            raise InputError(f"The filename must be text, not {type(filename).__name__}.")
+        runtime, name = self._runtime(), _document_id(filename if id is None else id)
+        new = library.from_file(name, data, encoding, metadata, filename)
         with owners.reading(runtime.database, self._owner) as tx:
             outdated = set(documents.of_file(tx, name)) - {document.row.id for document in new}
         return self._put(new, sorted(outdated))
@@ -98,10 +102,13 @@ class Knowledge:
         include: Sequence[str] = (),
         exclude: Sequence[str] = (),
         metadata: Mapping[str, Any] | None = None,
-        encoding: str = "utf-8",
+        encoding: str | Mapping[str, str] = "utf-8",
         progress: Progress | None = None,
     ) -> SyncReport:
-        """Mirrors a folder. A document's id is its path in it; patterns are written as in .gitignore."""
+        """Mirrors a folder. A document's id is its path in it; patterns are written as in .gitignore.
+
+        `encoding` is that of all text files, or maps patterns to encodings, with UTF-8 for the other files.
+        """
         return syncing.sync(self._runtime(), self._owner, folder, include, exclude, metadata, encoding, progress)
 
     def documents(self) -> list[Document]:
@@ -122,13 +129,15 @@ class Knowledge:
 
     def erase(self) -> None:
         """Deletes the whole knowledge base for good."""
-        forgetting.erase(self._runtime(), self._owner)
+        library.erase(self._runtime(), self._owner)
 
     def search(self, query: str, k: int = 10, *, where: Mapping[str, Any] | None = None) -> list[Hit]:
         """The best passages of the documents whose metadata pass `where`, best first."""
-        return searching.search(
-            self._runtime(), self._owner, query, k, None, searching.Scope(searching.filter_json(where))
-        )
+        runtime = self._runtime()
+        hits = searching.search(runtime, self._owner, query, k, None, searching.Scope(searching.filter_json(where)))
+        if not hits and not owners.stamp(runtime.database, self._owner).id:
+            raise NotFoundError(f"There is no knowledge base {self.name!r}. Add a document to it, or check its name.")
+        return hits
 
     def assemble(
         self,

@@ -164,6 +164,23 @@ def test_knowledge_base_is_synced_searched_and_erased():
     assert "no knowledge base" in run("kb search hb paid", 1).stderr
 
 
+def test_kb_takes_encodings_by_pattern_and_an_id_without_an_ending():
+    Path("docs").mkdir()
+    Path("docs/a.md").write_text("Büro", encoding="utf-8")
+    Path("docs/b.txt").write_text("Köln", encoding="cp1252")
+    assert "--encoding /b.txt=cp1252" in run("kb sync hb docs", 1).stderr
+    run("kb sync hb docs --encoding /b.txt=cp1252")
+    assert "2 unchanged" in run("kb sync hb docs --encoding '*.md=utf-8' --encoding cp1252").stdout
+    run("kb add hb docs/a.md --id office")
+    assert sorted(texts("kb search hb Büro")) == ["Büro", "Büro", "Köln"]
+
+
+@pytest.mark.parametrize("verb", ["sync", "add"])
+def test_kb_makes_no_store_for_a_missing_path(verb):
+    assert "nowhere" in run(f"kb {verb} hb nowhere --store fresh", 1).stderr
+    assert not Path("fresh").exists()
+
+
 def test_export_goes_through_a_pipe_or_a_file():
     Path("ctxmode.toml").write_text('[modes.home]\n[modes."告警"]\nisolated = true\nttl = "30d"', encoding="utf-8-sig")
     run("add 'Disk full' --user ann --mode 告警")

@@ -1,3 +1,6 @@
+import ast
+import re
+
 import pytest
 
 from ctxmode import InputError, NotFoundError
@@ -192,3 +195,88 @@ def test_an_interrupted_sync_resumes(synced):
     with pytest.raises(KeyboardInterrupt):
         base.sync(folder, progress=interrupt)
     assert (base.sync(folder).added, len(embedder.texts)) == (["y.md", "z.md"], 3)
+
+
+def test_an_encoding_can_be_given_to_some_files_as_the_error_advises(synced):
+    base, folder, _ = synced
+    (folder / "b.md").write_text("Büro, 5 €", encoding="utf-8")
+    (folder / "Orte [1].csv").write_text("Name;Ort\nMüller;Köln", encoding="cp1252")
+    advice = re.search(r"encoding=(\{.*\})", base.sync(folder).failed["Orte [1].csv"])[1]
+    report = base.sync(folder, encoding=ast.literal_eval(advice))
+    assert (report.added, report.changed, report.failed) == (["Orte [1].csv"], [], {})
+    assert (base.text("b.md"), base.text("Orte [1].csv")[-17:]) == ("Büro, 5 €", "| Müller | Köln |")
+    assert len(base.sync(folder, encoding={"*": "cp1252", "*.MD": "utf-8"}).unchanged) == 4
+    with pytest.raises(InputError, match="encoding"):
+        base.sync(folder, encoding={"*.csv": None})
+
+
+@pytest.mark.parametrize("edited", [False, True])
+def test_a_file_deleted_while_its_folder_moved_is_removed_even_after_an_interruption(synced, edited):
+    base, folder, _ = synced
+    moved = folder.rename(folder.with_name("moved"))
+    (moved / "指南" / "b.TXT").unlink()
+    if edited:
+        (moved / "a.md").write_text("Other text.")
+    with pytest.raises(ZeroDivisionError):
+        base.sync(moved, progress=lambda done, total: 1 / 0)
+    assert base.sync(moved).removed == ["指南/b.TXT"]
+    assert [document.id for document in base.documents()] == ["a.md"]
+
+
+def test_a_folder_that_exists_or_is_unrelated_keeps_its_documents(synced, tmp_path):
+    base, folder, _ = synced
+    for name in "xyz":
+        (folder / f"{name}.md").write_text(f"Text {name}.")
+    base.sync(folder)
+    (other := tmp_path / "other").mkdir()
+    (folder / "a.md").rename(other / "a.md")
+    assert base.sync(other).removed == []
+    folder.rename(tmp_path / "unmounted")
+    (other / "x.md").write_text("A namesake.")
+    assert (base.sync(other).removed, len(base.documents())) == ([], 5)
+
+
+@pytest.mark.parametrize(("file", "id"), [("c.md", "c.md"), ("c.jsonl", "c.jsonl#1")])
+def test_sync_does_not_replace_a_document_added_by_hand(synced, file, id):
+    base, folder, _ = synced
+    base.add("By hand.", id=id)
+    (folder / file).write_text('{"text": "From the file."}')
+    assert "by hand" in base.sync(folder).failed[file]
+    assert base.text(id) == "By hand."
+
+
+def test_an_include_that_matches_nothing_is_refused_unless_its_last_file_was_deleted(synced):
+    base, folder, _ = synced
+    with pytest.raises(InputError, match="include"):
+        base.sync(folder, include=[".md"])
+    assert len(base.documents()) == 2
+    (folder / "a.md").unlink()
+    assert "a.md" in base.sync(folder, include=["*.md"]).removed
+
+
+@pytest.mark.parametrize(("name", "id"), [("p.csv", "prices"), ("p.csv", "prices.pdf"), ("tmp1x", "p.csv")])
+def test_the_files_name_tells_its_format_before_its_id(handbook, tmp_path, name, id):
+    (tmp_path / name).write_bytes(data := b"a,b\n1,2")
+    for file, options in ((tmp_path / name, {}), (data, {"filename": name})):
+        assert [document.id for document in handbook.add_file(file, id=id, **options)] == [id]
+        assert handbook.text(id).endswith("| 1 | 2 |")
+
+
+@pytest.mark.parametrize("way", ["remove", "sync", "erase"])
+def test_a_removed_documents_id_leaves_the_snapshots(memory, handbook, ann, tmp_path, way):
+    (folder := tmp_path / "docs").mkdir()
+    (folder / "解雇#dismissal.md").write_text("Bob is dismissed, and gets no refunds.")
+    (base := memory.knowledge("人事_1")).sync(folder)
+    ann.add("Hello.")
+    ann.assemble("How long do refunds take?", knowledge=["handbook"])
+    context = ann.assemble("Does Bob get refunds?", knowledge=["handbook", base.name])
+    assert "dismissal" in str([*context.items, *context.omitted])
+    (folder / "解雇#dismissal.md").unlink()
+    {"remove": lambda: base.remove("解雇#dismissal.md"), "sync": lambda: base.sync(folder), "erase": base.erase}[way]()
+    assert "dismissal" not in str(ann.snapshots())
+    assert "handbook/faq#0" in str(ann.snapshots())
+
+
+def test_searching_a_base_that_does_not_exist_is_an_error(memory):
+    with pytest.raises(NotFoundError, match="typo"):
+        memory.knowledge("typo").search("refunds")

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from ctxmode import Document, Hit, Knowledge, Memory, NotFoundError
+from ctxmode import Document, Hit, InputError, Knowledge, Memory, NotFoundError
 from ctxmode.cli.prompts import budget_option, format_option, k_option, show_context, system_option, where_option
 from ctxmode.cli.shared import (
     Store,
@@ -24,7 +24,12 @@ from ctxmode.cli.shared import (
 
 _name = click.argument("name")
 _metadata = json_value("--metadata", help="Fields for each document, which --where filters on.")
-_encoding = click.option("--encoding", default="utf-8", show_default=True, help="Of text files.")
+
+
+def _by_pattern(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    """A bare name is for the files that no pattern matches, wherever it stands."""
+    parts = sorted((value.rpartition("=") for value in values), key=lambda part: bool(part[0]))
+    return {pattern or "*": name for pattern, _, name in parts}
 
 
 def _named(memory: Memory, name: str) -> Knowledge:
@@ -45,9 +50,9 @@ def kb() -> None:
 @kb.command()
 @_name
 @click.argument("file")
-@click.option("--id", help="The document's id, whose ending tells a file's format.  [default: the file's name]")
+@click.option("--id", help="The document's id.  [default: the file's name]")
 @_metadata
-@_encoding
+@click.option("--encoding", default="utf-8", show_default=True, help="Of a text file.")
 @json_option
 @store_options
 def add(store: Store, name: str, file: str, encoding: str, as_json: bool, **options: Any) -> None:
@@ -55,6 +60,8 @@ def add(store: Store, name: str, file: str, encoding: str, as_json: bool, **opti
 
     It replaces the document of the same id.
     """
+    if file != "-" and not Path(file).exists():
+        raise InputError(f"There is no file {file}. Check the path.")
     with store.open() as memory, progress_bar("Reading"):
         base = memory.knowledge(name)
         if file == "-":
@@ -70,7 +77,13 @@ def add(store: Store, name: str, file: str, encoding: str, as_json: bool, **opti
 @click.option("--include", multiple=True, metavar="PATTERN", help="As in .gitignore. Can be repeated.")
 @click.option("--exclude", multiple=True, metavar="PATTERN", help="As in .gitignore. Can be repeated.")
 @_metadata
-@_encoding
+@click.option(
+    "--encoding",
+    multiple=True,
+    metavar="[PATTERN=]NAME",
+    callback=_by_pattern,
+    help="Of all text files, or of some: '*.csv=cp1252'. Can be repeated.  [default: utf-8]",
+)
 @json_option
 @store_options
 def sync(store: Store, name: str, folder: str, as_json: bool, **options: Any) -> None:
@@ -78,6 +91,8 @@ def sync(store: Store, name: str, folder: str, as_json: bool, **options: Any) ->
 
     The exit status is 1 if a file could not be read. The others are synced all the same.
     """
+    if not Path(folder).expanduser().is_dir():
+        raise InputError(f"There is no folder {folder}. Check the path.")
     with store.open() as memory, progress_bar("Syncing") as progress:
         report = memory.knowledge(name).sync(folder, progress=progress, **options)
     for file, cause in report.failed.items():

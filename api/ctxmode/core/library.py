@@ -4,8 +4,10 @@ import hashlib
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import PurePath
 from typing import Any
 
+from ctxmode.core import forgetting
 from ctxmode.core.audit import event
 from ctxmode.core.forgetting import purge
 from ctxmode.core.runtime import Runtime
@@ -51,16 +53,20 @@ def from_dict(document: object) -> Incoming:
     return incoming(Source(document["text"], document.get("title"), metadata=metadata), document.get("id"))
 
 
-def from_file(name: str, data: bytes, encoding: str, metadata: Mapping[str, Any] | None) -> list[Incoming]:
+def from_file(
+    name: str, data: bytes, encoding: str, metadata: Mapping[str, Any] | None, filename: str = ""
+) -> list[Incoming]:
     """The caller's metadata outranks the file's own, which must not be able to grant itself rights."""
-    from ctxmode_memory.documents.readers import read
+    from ctxmode_memory.documents.readers import SUFFIXES, read
 
     given = json.loads(metadata_json(metadata))
+    # An upload or a temporary file may have a name that tells nothing.
+    telling = next((one for one in (filename, name) if PurePath(one).suffix.lower() in SUFFIXES), filename or name)
     found = [
         incoming(
             replace(source, metadata={**source.metadata, **given}), name if source.id is None else f"{name}#{source.id}"
         )
-        for source in read(name, data, encoding)
+        for source in read(telling, data, encoding)
     ]
     return [replace(document, row=document.row._replace(file=name)) for document in found]
 
@@ -112,6 +118,8 @@ def put(
         """Early, to spare the embedding, and again where no other write can come between."""
         permit([document.row for document in new], documents.by_id(tx, [*ids, *drop]).values())
 
+    if drop:
+        runtime.audit.flush()
     with runtime.writes.bulk():
         with owners.reading(runtime.database, base) as tx:
             check_permission(tx)
@@ -127,6 +135,8 @@ def put(
             replaces = bool(stored or drop)
             for id in drop:
                 documents.remove(tx, id)
+            if drop:
+                documents.strike_from_prompts(tx, base.name, set(drop))
             for document in new:
                 id, old = document.row.id, stored.get(document.row.id)
                 if old and old.digest == document.row.digest:
@@ -151,11 +161,21 @@ def missing(base: Owner, id: str) -> NotFoundError:
     return NotFoundError(f"The knowledge base {base.name!r} has no document {id!r}. `documents` lists them.")
 
 
-def remove(runtime: Runtime, base: Owner, id: str) -> None:
+def remove(runtime: Runtime, base: Owner, id: str, check: Callable[[Tx, str], None] = lambda tx, id: None) -> None:
+    runtime.audit.flush()
     with owners.writing(runtime.database, base, create=False) as tx:
+        check(tx, id)
         if not documents.remove(tx, id):
             raise missing(base, id)
+        documents.strike_from_prompts(tx, base.name, {id})
     purge(runtime, base)
+
+
+def erase(runtime: Runtime, base: Owner) -> None:
+    runtime.audit.flush()
+    with owners.writing(runtime.database, base, create=False) as tx:
+        documents.strike_from_prompts(tx, base.name)
+    forgetting.erase(runtime, base)
 
 
 def record(runtime: Runtime, row: DocumentRow) -> Document:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ctxmode.access import Rights
-from ctxmode.core import forgetting, library
+from ctxmode.core import library
 from ctxmode.knowledge import Knowledge
 from ctxmode_memory.checks import check_name
 from ctxmode_memory.content import Content
@@ -50,11 +50,7 @@ class FilteredKnowledge(Knowledge):
             return documents.text(tx, id) or ""
 
     def remove(self, id: str) -> None:
-        runtime = self._runtime()
-        with owners.writing(runtime.database, self._owner, create=False) as tx:
-            self._check_visible(tx, id)
-            documents.remove(tx, id)
-        forgetting.purge(runtime, self._owner)
+        library.remove(self._runtime(), self._owner, id, self._check_visible)
 
     def erase(self) -> None:
         raise AccessError("A key with a filter cannot erase a whole knowledge base. Remove its documents instead.")

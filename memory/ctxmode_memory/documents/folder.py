@@ -1,7 +1,7 @@
 """Listing the documents in a folder."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -59,6 +59,12 @@ def walk(folder: Path, include: Sequence[str] = (), exclude: Sequence[str] = ())
             except OSError as error:
                 unreadable[printable(name)] = _cause(error)
     return Listing(dict(sorted(files.items())), dict(sorted(unreadable.items())))
+
+
+def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
+    """Tests a relative path as `walk` does."""
+    spec = _patterns(patterns)
+    return lambda name: spec.match_file(name.lower())
 
 
 def _patterns(patterns: Sequence[str]) -> GitIgnoreSpec:

@@ -114,6 +114,12 @@ def test_an_upload_is_searched_and_cited(http, name):
     assert context["citations"]["1"]["document"] == "退款.md"
 
 
+def test_an_uploads_name_tells_its_format(http, name):
+    base = f"/v1/knowledge/{name}"
+    ok(http.post(f"{base}/files", files={"file": ("p.csv", b"a,b\n1,2")}, data={"id": "prices"}))
+    assert ok(http.get(f"{base}/documents/prices/text"))["text"].endswith("| 1 | 2 |")
+
+
 def test_an_erased_user_comes_back_from_their_export(http, u):
     before = ok(http.post(f"{u}/entries/batch", json={"messages": small_talk(2)}))
     exported = http.get(f"{u}/export").content

@@ -63,14 +63,15 @@ def add_documents(base: TheKnowledge, body: NewDocuments) -> Page[Document]:
 def add_file(
     base: TheKnowledge,
     file: UploadFile,
-    id: Annotated[str | None, Form(description="By default the file's name. Its ending tells the format.")] = None,
+    id: Annotated[str | None, Form(description="By default the file's name.")] = None,
     metadata: Annotated[str, Form(description="A JSON object.")] = "{}",
     encoding: Annotated[str, Form()] = "utf-8",
 ) -> Page[Document]:
     """A JSONL file gives a document for each line, and any other file one."""
     check_name(encoding, "encoding")
     fields = read_json(metadata.encode(errors="surrogatepass"), "metadata")
-    return Page(base.add_file(file.file.read(), id=id or file.filename or "", metadata=fields, encoding=encoding), None)
+    added = base.add_file(file.file.read(), id=id or None, metadata=fields, encoding=encoding, filename=file.filename)
+    return Page(added, None)
 
 
 @router.get("/documents")
