@@ -53,6 +53,8 @@ def test_later_statement_on_the_same_subject_replaces(old, new, model):
         ("Use Python", "Also use Rust"),
         ("No meetings on Friday", "No meetings on Monday"),
         ("I'm a vegan and don't eat honey", "I only buy vegan shoes"),
+        ("I follow a vegan diet", "I only use vegan, unscented soap"),
+        ("我叫张伟", "我叫了个外卖"),
         ("Use Python", "Don't use Java"),
         ("Use Python and PostgreSQL", "Actually, use Go"),
         ("前端用TypeScript", "后端改用Go"),

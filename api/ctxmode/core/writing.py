@@ -218,7 +218,9 @@ def edit(runtime: Runtime, user: Owner, id: str, changes: Mapping[str, Any]) -> 
         if analysis:
             runtime.check_model(tx, len(analysis.vector))
             rows, still_said = pins.load(tx), {statement.text for statement, _ in analysis.statements}
-            strike(tx, rows, {row.id for row in rows if row.source == id and row.text not in still_said})
+            kept = [row for row in rows if row.source == id and row.text in still_said]
+            kept += [row for row in rows if any(map(row.is_part_of, kept))]
+            strike(tx, rows, {row.id for row in rows if row.source == id} - {row.id for row in kept})
             item = item._replace(text=draft.item.text, body=draft.item.body, tokens=draft.item.tokens)
             item = _Pinning(runtime, tx, runtime.micros()).prioritised(item, analysis)
         items.replace(tx, item, analysis.encoding if analysis else None)

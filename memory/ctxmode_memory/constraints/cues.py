@@ -45,15 +45,38 @@ _STANCE_PHRASES = re.compile(
 )
 _WORD = re.compile("[a-z]+")
 
-REVOKES = re.compile(
+_REVOKES = re.compile(
     r"\b(?:forget|ignore|disregard|drop|scrap|scratch|remove|lift(?:ed)?|cancel|ditch|waive|withdraw|never ?mind"
     r"|no longer|any ?more|any longer|no need|no more|take back|off the table|get rid of|again"
     r"|(?:can|may) \w+ .{0,40}now|(?:limit|cap|rule|restriction|requirement|deadline|allergy)\b.{0,40}gone"
     r"|(?:doesn't|don't|does not|do not) (?:matter|apply|worry|bother|have to|need to))\b"
     r"|不用|不必|无需|取消|忘[了掉记]|作废|撤[销回]|去掉|删[掉除]|忽略|别管|不管|不限|无所谓|算了|当我没说"
     r"|解除|不再|不算|放开"
-    r"|[不没][^，。]{0,12}了|可以[^，。]{0,8}了"
+    r"|[不没][^，。]{0,12}了|(?:可以|(?<![可功性只])能)[^，。]{0,8}了"
 )
+_LIFT = r"(?:forget|ignor|disregard|drop|scrap|scratch|remov|lift|cancel|ditch|waiv|withdraw)"
+_CHINESE_LIFT = r"(?:取消|忘|作废|撤|去掉|删|忽略|解除|放开)"
+# The lifting is denied, made to depend on something, or only told of.
+_NOT_MEANT = re.compile(
+    rf"(?:n'?t|\bnot|\bnever|\bcannot|\b(?:i|we) (?:always|often|sometimes|usually|keep|tend)) "
+    rf"(?:(?:ever|you|to|be|been|dare|just|want) )*{_LIFT}|\b(?:if|unless|once|in case) (?!you (?:like|want|need))"
+    rf"|(?:别|不[要能许准得会想]|不可以?|没有?|总是?|老是?|经常|容易)再?(?:把[^，。]{{1,12}})?{_CHINESE_LIFT}"
+    r"|如果|要是|万一|除非|的话[，,](?!当我)"
+)
+_NAMES_A_RULE = (
+    r"\b(?:rules?|limits?|caps?|requirements?|restrictions?|constraints?|preferences?|what i said)\b"
+    r"|要求|条件|限制|规定|规则|约束|那条|上限"
+)
+_HEEDS = r"\b(?:avoid|worry|consider|care|mind|bother|skip|stay|leave out|exclude)|管|考虑|避|忌|担心|在意|介意|顾"
+_RELEASES = re.compile(
+    rf"{_NAMES_A_RULE}|{_HEEDS}|\b(?:{_LIFT}|need|matter|apply|ha(?:ve|s)\b|require|hate|dislike|follow|keep|insist)"
+    rf"|{_CHINESE_LIFT}|吃素|素食|过敏|讨厌|怕|要紧"
+)
+_CEASES = re.compile(
+    r"\b(?:can'?t|cannot|mustn't|shouldn't|won't|don'?t|(?:do|must|should|will|can) not|never|(?:i|we|can) no longer)"
+    r" (?!be\b)\w|(?:别|不[要能许准得想再]|不可以)[^了，。]|不[吃喝坐穿买碰抽]|不喜欢"
+)
+_NEEDLESS = re.compile(r"\b(?:need|ha(?:ve|s) to)\b|不用|不必|无需|不需要")
 CHANGES = re.compile(
     r"\b(?:actually|instead|now(?<!for now)|nowadays|these days|any ?more|no longer|after all"
     r"|second thoughts?|correction"
@@ -83,19 +106,49 @@ _COUNTS = {
     **dict(zip("一两三四五六十几", [1, 2, 3, 4, 5, 6, 10, 5], strict=True)),
 }
 _DAYS = {"day": 1, "天": 1, "week": 7, "周": 7, "星期": 7, "month": 31, "月": 31}
+_CLAUSE_END = re.compile(r"[,;，；]|\b(?:so|that|because)\b")
+# "I found out today that…" and "…, so book a table for tonight" say when something happens, not how long a rule holds.
+_INCIDENTAL = re.compile(
+    r"\b(?:found out|learn(?:ed|t)|reali[sz]ed|discovered|diagnosed|told|said|decided|started|stopped|quit|gave up"
+    r"|moved|became|turned|got)\b|^\W*(?:(?:and|please|just) )*(?:find|book|plan|order|help me)\b"
+    r"|说了|发现|查出|确诊|知道|得知|决定|搬|戒了|[帮给]我(?:推荐|找|订|点|安排|规划)"
+)
+_LIFELONG = re.compile(r"allerg|intoleran|diabet|co?eliac|asthma|过敏|不耐|糖尿病|哮喘")
 
 
 def takes_stance(plain: str) -> bool:
     return not _STANCE_WORDS.isdisjoint(_WORD.findall(plain)) or bool(_STANCE_PHRASES.search(plain))
 
 
+def forbids(plain: str) -> bool:
+    """Whether it rules something out, as "I can't eat nuts anymore" does with the words of a revocation."""
+    return bool(_CEASES.search(plain)) and not _RELEASES.search(plain)
+
+
+def revokes(plain: str) -> bool:
+    return bool(_REVOKES.search(plain)) and not _NOT_MEANT.search(plain) and not forbids(plain)
+
+
+def waives(plain: str) -> bool:
+    """Whether it is like "no need for nuts", which lifts a demand for nuts and never a ban on them."""
+    return bool(_NEEDLESS.search(plain)) and not re.search(f"{_NAMES_A_RULE}|{_HEEDS}", plain)
+
+
+def _on_reach(plain: str) -> str:
+    """The clauses that may say where and how long the sentence holds."""
+    if _LIFELONG.search(plain):
+        return ""
+    return ",".join(clause for clause in _CLAUSE_END.split(plain) if not _INCIDENTAL.search(clause))
+
+
 def scope(plain: str) -> Literal["user", "session"]:
-    return "session" if _SESSION.search(plain) else "user"
+    return "session" if _SESSION.search(_on_reach(plain)) else "user"
 
 
 def lasts(plain: str) -> timedelta | None:
     """How long the sentence says that it holds. Calendar periods count in full, so that none ends early."""
-    if counted := _COUNTED.search(plain):
+    if not _LIFELONG.search(plain) and (counted := _COUNTED.search(plain)):
         count, unit = counted[1] or counted[3] or "1", counted[2] or counted[4]
         return timedelta(days=(_COUNTS.get(count) or int(count)) * _DAYS[unit])
-    return next((timedelta(days=days) for period, days in _PERIODS.items() if re.search(period, plain)), None)
+    said = _on_reach(plain)
+    return next((timedelta(days=days) for period, days in _PERIODS.items() if re.search(period, said)), None)

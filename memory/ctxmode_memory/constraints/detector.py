@@ -72,8 +72,10 @@ def _statement(sentence: _Sentence) -> Statement | None:
     if 1 - none < _DOUBTFUL:
         return None
     plain = folded(sentence.text)
+    if cues.forbids(plain):
+        constraint += revocation
     # These two take something away, so the classifier's word is not enough: the sentence must say so.
-    revocation *= bool(cues.REVOKES.search(plain))
+    revocation *= cues.revokes(plain)
     revision *= bool(cues.CHANGES.search(plain))
     kinds: dict[Literal["constraint", "fact", "revocation", "revision"], float] = {
         "constraint": constraint,

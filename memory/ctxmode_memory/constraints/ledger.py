@@ -7,7 +7,7 @@ import numpy as np
 
 from ctxmode_memory.constraints.pins import PinRow, in_force
 from ctxmode_memory.constraints.statement import CONFIDENT, Statement
-from ctxmode_memory.constraints.supersession import replaced
+from ctxmode_memory.constraints.supersession import remains, replaced
 from ctxmode_memory.items import Item, pack_vectors, unpack_vectors
 from ctxmode_memory.modes.registry import Registry
 from ctxmode_memory.protocols import Floats
@@ -34,13 +34,25 @@ class Ledger:
                 self._vectors[row.id] = unpack_vectors(row.vector)
         return [(row.text, self._vectors[row.id]) for row in rows]
 
-    def _related(self, statement: Statement, vector: Floats, rows: list[PinRow]) -> list[PinRow]:
-        """Those of the rows, oldest first, that are on the statement's subject."""
+    def _related(self, statement: Statement, vector: Floats, rows: list[PinRow]) -> dict[PinRow, list[str]]:
+        """Those of the rows, oldest first, that are on the statement's subject, each with its clauses that are not."""
         if len(rows) > 2 * _COMPARED:
             nearest = np.argsort(np.array([known for _, known in self._known(rows)]) @ vector)[-_COMPARED:]
             rows = [rows[index] for index in sorted({*nearest.tolist(), *range(len(rows) - _COMPARED, len(rows))})]
-        found = set(replaced(statement, vector, self._known(rows), self._model))
-        return [row for index, row in enumerate(rows) if index in found or row.text == statement.text]
+        found = remains(statement, vector, self._known(rows), self._model)
+        return {
+            row: found.get(index, []) for index, row in enumerate(rows) if index in found or row.text == statement.text
+        }
+
+    def _keep(self, whole: PinRow, clauses: Sequence[str]) -> list[PinRow]:
+        """Pins the clauses that outlive their sentence. Returns the pins of its other clauses, if it has any."""
+        parts = {row.text: row for row in self._rows.values() if row.is_part_of(whole)}
+        for clause in clauses:
+            if parts.pop(clause, None) is None:
+                row = whole._replace(id=uuid.uuid4().hex, text=clause, replaces=())
+                pins.add(self._tx, row, "detected", self._now)
+                self._rows[row.id] = row
+        return list(parts.values())
 
     def _outdating(self, statement: Statement, vector: Floats, source: Item) -> list[PinRow]:
         """For a backdated statement: what was said of its subject later, whether or not that still holds."""
@@ -61,7 +73,7 @@ class Ledger:
                 self._model,
             )
         ]
-        return revocations + self._related(statement, vector, [row for row in later if row.kind != "revocation"])
+        return [*revocations, *self._related(statement, vector, [row for row in later if row.kind != "revocation"])]
 
     def enter(self, statement: Statement, vector: Floats, source: Item) -> PinRow | None:
         rows = list(self._rows.values())
@@ -74,7 +86,7 @@ class Ledger:
             return None
         # Only `unpin` ends an explicit pin.
         held = sorted((row for row in held if not row.explicit), key=lambda row: (row.time, row.step))
-        earlier = self._related(statement, vector, held)
+        earlier = list(related := self._related(statement, vector, held))
         if statement.kind in ("revision", "revocation") and not earlier:
             return None
         kind = earlier[-1].kind if statement.kind == "revision" else statement.kind
@@ -82,6 +94,7 @@ class Ledger:
         if doubtful and any(row.text == statement.text and row.state == "pending" for row in rows):
             return None
         scope = earlier[-1].scope if statement.kind == "revision" and statement.scope == "user" else statement.scope
+        earlier += [part for whole, clauses in related.items() for part in self._keep(whole, clauses)]
         row = PinRow(
             id=uuid.uuid4().hex,
             step=source.step,

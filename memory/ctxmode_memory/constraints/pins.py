@@ -4,8 +4,10 @@ A row is never marked as superseded. It is superseded for as long as another row
 `replaces`, so forgetting, undoing, rolling back or outliving that row brings it back with no further write.
 """
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from datetime import tzinfo
+from itertools import permutations
 from typing import Literal, NamedTuple
 
 from ctxmode_memory.modes.registry import Registry
@@ -58,6 +60,10 @@ class PinRow(NamedTuple):
         same_place = self.mode == other.mode if self.scope == "mode" else self.session == other.session
         return self.scope == other.scope and same_place
 
+    def is_part_of(self, other: "PinRow") -> bool:
+        """Whether this is a clause of the other's sentence, pinned to stand in for it while that is replaced."""
+        return not self.explicit and self.source == other.source and self.text != other.text and self.text in other.text
+
     def pin(self, status: PinStatus, zone: tzinfo) -> Pin:
         return Pin(
             id=self.id,
@@ -91,8 +97,19 @@ def _replacers(rows: Sequence[PinRow], now: int) -> Iterable[tuple[PinRow, PinRo
                         behind += old.replaces
 
 
+def _dormant(rows: Sequence[PinRow], replaced: Collection[str]) -> set[str]:
+    """The ids of clauses whose whole sentence has not been replaced."""
+    by_source: dict[str, list[PinRow]] = defaultdict(list)
+    for row in rows:
+        if row.source:
+            by_source[row.source].append(row)
+    pairs = (pair for own in by_source.values() for pair in permutations(own, 2))
+    return {part.id for part, whole in pairs if whole.id not in replaced and part.is_part_of(whole)}
+
+
 def statuses(rows: Sequence[PinRow], now: int) -> dict[str, PinStatus]:
     replaced = {old.id: new for new, old in _replacers(rows, now) if new.covers(old)}
+    dormant = _dormant(rows, replaced)
 
     def status(row: PinRow) -> PinStatus:
         if row.state in ("removed", "rejected"):
@@ -103,6 +120,8 @@ def statuses(rows: Sequence[PinRow], now: int) -> dict[str, PinStatus]:
             return "expired"
         if row.id in replaced:
             return "revoked" if replaced[row.id].kind == "revocation" else "superseded"
+        if row.id in dormant:
+            return "superseded"
         return "pending" if row.state == "pending" else "active"
 
     return {row.id: status(row) for row in rows}
@@ -111,6 +130,7 @@ def statuses(rows: Sequence[PinRow], now: int) -> dict[str, PinStatus]:
 def in_force(rows: Sequence[PinRow], session: str | None, mode: str, modes: Registry, now: int) -> list[PinRow]:
     """The constraints and facts that hold in one session and mode."""
     replaced = {old.id for new, old in _replacers(rows, now) if new.applies(session, mode, modes)}
+    replaced |= _dormant(rows, replaced)
     return [
         row
         for row in rows

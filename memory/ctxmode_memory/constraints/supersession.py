@@ -5,9 +5,11 @@ Dropping a rule that still binds is worse than keeping one too many, so each tes
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ctxmode_memory.constraints import cues
 from ctxmode_memory.constraints.classifier import shipped
+from ctxmode_memory.constraints.clauses import rules
 from ctxmode_memory.constraints.speech import folded
 from ctxmode_memory.constraints.statement import Statement
 from ctxmode_memory.constraints.subjects import LONGEST, Subject, subject
@@ -23,11 +25,29 @@ _TIMES = frozenset({hash("date"), hash("clock")})
 
 def replaced(statement: Statement, vector: Floats, held: Sequence[tuple[str, Floats]], model: str) -> list[int]:
     """Indexes of the held (text, unit vector) pairs, oldest first, that it supersedes, restates or revokes."""
+    return list(remains(statement, vector, held, model))
+
+
+def remains(
+    statement: Statement, vector: Floats, held: Sequence[tuple[str, Floats]], model: str
+) -> dict[int, list[str]]:
+    """From the index of each replaced pair, to those of its clauses that are on other subjects and still hold."""
+    parts = [(index, rule) for index, (text, _) in enumerate(held) for rule in rules(text)]
+    olds = [(rule, held[index][1]) for index, rule in parts]
+    news = rules(statement.text) if statement.kind in ("constraint", "fact") else [statement.text]
+    gone = {place for rule in news for place in _replaced(replace(statement, text=rule), vector, olds, model)}
+    return {
+        index: [rule for place, (own, rule) in enumerate(parts) if own == index and place not in gone]
+        for index in sorted({parts[place][0] for place in gone})
+    }
+
+
+def _replaced(statement: Statement, vector: Floats, held: Sequence[tuple[str, Floats]], model: str) -> list[int]:
     new = subject(statement.text)
     olds = [subject(text) for text, _ in held]
-    if statement.kind == "revocation":
-        return _revoked(new, olds)
     plain = folded(statement.text[:LONGEST])
+    if statement.kind == "revocation":
+        return _revoked(new, olds, waives=cues.waives(plain))
     changes = statement.kind == "revision" or bool(cues.CHANGES.search(plain))
     # "Also use Go" and "I like Go" leave "use Python" standing.
     adds = bool(_ADDS.search(plain) or (statement.kind == "fact" and new.chosen and not changes))
@@ -113,11 +133,13 @@ def _rivals(new: Subject, old: Subject, *, swaps: bool) -> bool:
     )
 
 
-def _revoked(new: Subject, olds: Sequence[Subject]) -> list[int]:
+def _revoked(new: Subject, olds: Sequence[Subject], *, waives: bool) -> list[int]:
     """Those that the revocation names exactly, or else the latest of those that it fits best."""
     options = new.chosen | new.refused
     fits: dict[int, float] = {}
     for index, old in enumerate(olds):
+        if waives and (options & old.refused or (new.words and new.words <= old.denied)):
+            continue
         if options & (old.chosen | old.refused) or (new.named and new.named <= old.named and not options):
             if not new.focus or new.focus & old.words:
                 fits[index] = 2 if new.focus == old.words else 1

@@ -52,11 +52,13 @@ OPTIONS = {
         ]
     ],
     "detail": _options(
-        "short(?:er)?|brief|concise|terse|简短|简洁|简单点|短一?点|精简 detailed|in.depth|thorough|longer|详细|详尽"
+        "short(?:er)?|brief|concise|terse|简短|简洁|简单点|短一?点|精简 detailed|in.depth|thorough"
+        "|(?<!no_)(?<!any_)longer|详细|详尽"
     ),
     "tone": _options("formal|professional|正式|严肃 casual|informal|playful|随意|轻松|口语化?"),
     "diet": _options(
-        r"(?:(?<='m_)|(?<=am_)|(?<=m_a_)|(?<=not_))vegan|vegan(?=_diet|_now|[.!]?$)|纯素 "
+        r"(?:(?<='m_)|(?<=am_)|(?<=m_a_)|(?<=not_)|(?<=went_)|(?<=go_)|(?<=gone_)|(?<=going_)|(?<=now_)"
+        r"|(?<=ly_)|(?<=became_))vegan|vegan(?=_diet|_now|[.!]$)|纯素 "
         r"vegetarian(?!_(?:option|dish|restaurant))|吃素|素食(?:主义)?者? pescatarian"
     ),
     "seat": _options("window(?=_seat)|靠窗 aisle|靠?过道"),
@@ -71,7 +73,7 @@ _REST = r"[^,，;；。!！]*?(?=[,，;；。!！]| and | but |$)"
 # Each takes its value with it, since any word can be a name, a town or a job.
 PERSONAL = {
     "name": rf"(?:\bmy name(?: is|'s)|\bcall me(?! (?:at|after|before|on|when)\b)|\bi go by|\baddress me as"
-    rf"|我的?名字[是叫]|我叫|叫我|现在叫|改名了?|称呼我){_REST}",
+    rf"|我的?名字[是叫]|我叫(?![了过个车他她你]|外卖|一[个辆份])|叫我(?![起去们]|一[声下])|现在叫|改名了?|称呼我){_REST}",
     "home": (
         r"(?:\b(?:i|we)(?:'m|'ve|'re| am| have)? (?:\w+ )?(?:live in|living in|based in|(?:moved"
         rf"|relocated)(?: \w+){{0,3}} to)\b"
