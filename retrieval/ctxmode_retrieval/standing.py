@@ -80,10 +80,22 @@ def current_mode(loaded: Loaded, session: str) -> str | None:
 
 
 def stored_request(newest_first: Iterable[Item], content: object, mode: str | None) -> Item | None:
-    """The request, if it was added as the session's latest user entry: by time, by arrival, or in the named mode."""
-    asked = list(islice((item for item in newest_first if item.role == "user"), _LATEST_REQUESTS))
+    """The request, if it was added as the session's latest user entry: by time, by arrival, or in the named mode.
+
+    Once that entry has been answered without tools, the same words are a new request: a second "yes" is not the first.
+    """
+    asked: list[Item] = []
+    replies: list[Item] = []
+    for item in newest_first:
+        (asked if item.role == "user" else replies).append(item)
+        if len(asked) == _LATEST_REQUESTS:
+            break
     latest = [*asked[:1], max(asked, default=None), next((item for item in asked if item.mode == mode), None)]
-    return next((item for item in latest if item and sendable(item.content()) == content), None)
+    if found := next((item for item in latest if item and sendable(item.content()) == content), None):
+        answers = [item for item in replies if item.role == "assistant" and item.step > found.step]
+        if any(item.mode == found.mode for item in answers) and not any(item.call_ids() for item in answers):
+            return None
+    return found
 
 
 def around_request(thread: list[Item], asked: Item | None) -> tuple[list[Item], list[Item]]:
@@ -91,7 +103,6 @@ def around_request(thread: list[Item], asked: Item | None) -> tuple[list[Item], 
     if asked is None or asked not in thread:
         return thread, []
     later = [item for item in thread[thread.index(asked) + 1 :] if item.step > asked.step]
-    # If it has simply been answered, the same words are a new request.
     is_loop = any(item.call_ids() for item in later) and all(item.role != "user" for item in later)
     loop = later if is_loop else []
     after = {asked.step, *(item.step for item in loop)}

@@ -188,6 +188,12 @@ def test_an_agent_loop_keeps_calls_and_results_after_the_request(ann):
     assert roles(ann.assemble("Thanks"))[2:] == ["user", "assistant", "tool", "tool", "assistant", "user"]
 
 
+def test_an_answered_request_is_a_new_one_when_it_is_repeated(ann):
+    said = ["Clean up my files", "Shall I delete a.txt?", "yes", "Deleted. Shall I delete b.txt?"]
+    ann.add_many({"role": ("user", "assistant")[n % 2], "content": text} for n, text in enumerate(said))
+    assert [message["content"] for message in ann.assemble("yes").messages] == [*said, "yes"]
+
+
 def test_a_huge_result_of_the_running_turn_is_condensed_not_dropped(ann):
     log = "\n".join(f"INFO worker {n} finished its batch" for n in range(900))
     log = log.replace("INFO worker 450 finished its batch", "ERROR disk quota exceeded on volume 7")

@@ -81,6 +81,13 @@ def test_follow_ups_paths_and_doubt_stay_in_the_current_mode(ann, text):
     assert ann.add(text).mode == "travel"
 
 
+@pytest.mark.parametrize("text", ["ok, and then?", "Okay, go on", "sounds good", "好的，然后呢"])
+def test_an_acknowledgement_before_a_follow_up_keeps_a_built_in_mode(open_memory, text):
+    ann = open_memory().user("bob")
+    ann.add("Write a python function to sort a list")
+    assert ann.route(text).mode == "code"
+
+
 def test_answers_and_results_follow_their_request_and_assemble_moves_nothing(ann):
     ann.add("find me a room in Porto")
     ann.add(None, role="assistant", tool_calls=[tool_call("a")])

@@ -20,7 +20,10 @@ _POINTS_BACK = re.compile(
     re.IGNORECASE,
 )
 _GOES_ON = re.compile(
-    r"\W*(?:(?:and|also|then|so|but|what about|how about|why)\b|那|还有|然后|另外|再|继续)|.{1,8}呢\W*$", re.I
+    r"\W*(?:(?:ok(?:ay)?|(?:al|all )?right|yes|sure|great|good|thanks|got it|i see|好的?|嗯+|行|明白了?)\W+){0,3}"
+    r"(?:(?:and|also|then|so|but|what about|how about|why|what else|what(?:'s)? next|(?:go|carry) on|keep going)\b"
+    r"|那|还有|然后|另外|再|继续|接下来|接着)|.{1,8}呢\W*$",
+    re.IGNORECASE,
 )
 _NEW_SUBJECT = re.compile(
     r"\b(?:by the way|btw|unrelated|another (?:thing|question|topic)|different (?:question|topic)|what time is it)\b"
