@@ -6,6 +6,7 @@ python benchmarks/knowledge.py DATA_FOLDER
 import argparse
 import json
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from statistics import mean
 
@@ -36,6 +37,17 @@ def ranking(label: str, case, base: Knowledge, embedder: CachedEmbedder) -> None
     base.erase()
 
 
+def bilingual(english, chinese):
+    """Articles, of five paragraphs each, alternate between the languages. Each question is in the other one."""
+    cases = (english, chinese)
+    language = {document["id"]: place // 5 % 2 for place, document in enumerate(english.documents)}
+    return replace(
+        english,
+        documents=[each for n, case in enumerate(cases) for each in case.documents if language[each["id"]] == n],
+        questions=[each for n, case in enumerate(cases) for each in case.questions if language[each.evidence[0]] != n],
+    )
+
+
 def evidence(label: str, documents: Path, questions: Path, base: Knowledge) -> None:
     """Every second article is withheld, so that its questions have no answer."""
     kept = json.loads(documents.read_bytes())["data"][::2]
@@ -62,6 +74,8 @@ def main() -> None:
         print("\n| nDCG@10 | ctxmode | Vectors alone |\n|---|---|---|")
         for label, files in pairs.items():
             ranking(f"XQuAD, {label}", next(load(*files)), base, embedder)
+        both = bilingual(*(next(load(*pairs[label])) for label in ("English", "Chinese")))
+        ranking("XQuAD, both languages in one base, asked across", both, base, embedder)
         ranking("SciFact", next(load(data / "scifact")), base, embedder)
     embedder.flush()
 

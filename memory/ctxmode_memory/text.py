@@ -18,6 +18,11 @@ def chinese_count(text: str) -> int:
     return 0 if text.isascii() else len(_NOT_CHINESE.sub("", text))
 
 
+def is_chinese(text: str) -> bool:
+    """Whether it opens in Chinese, which may hold many Latin names."""
+    return chinese_count(start := text[:400]) * 5 > len(start)
+
+
 def weight(text: str) -> float:
     """The token estimate before rounding, so that the weights of pieces add up to that of the whole."""
     chinese = chinese_count(text)

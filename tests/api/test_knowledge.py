@@ -53,6 +53,16 @@ def test_a_question_in_one_language_finds_a_passage_in_the_other(handbook):
     assert handbook.search("What bonus do engineers get?")[0].source == "pay"
 
 
+def test_an_answer_in_the_other_language_beats_noise_in_the_questions_own(memory):
+    base = memory.knowledge("mixed")
+    base.add("Refunds reach the customer's bank card within five working days.", id="refunds")
+    base.add("Employees get twenty days of paid leave a year.", id="leave")
+    base.add("Install the VPN client before you work from home.", id="vpn")
+    base.add("差旅费用须在出差结束后提交，审批通过后随工资到账。", id="expenses")
+    order = [hit.source for hit in base.search("退款要几天？")]
+    assert order.index("refunds") < order.index("expenses")
+
+
 @pytest.mark.parametrize(
     ("query", "wanted", "lookalike"),
     [

@@ -21,6 +21,13 @@ def test_an_exact_code_beats_its_lookalike(ann):
     assert ann.search("AB-012里有什么")[0].text == "机柜AB-012里是交换机"
 
 
+def test_an_answer_in_the_other_language_beats_noise_in_the_requests_own(ann):
+    for number, text in enumerate(["今天天气不错，我出去散步了。", "我的电脑有点慢。", "周末我想去看电影。"]):
+        say(ann, text, session=str(number))
+    say(ann, passport := "My passport is in the blue drawer.", session="home")
+    assert ann.search("我的护照放在哪里？")[0].text == passport
+
+
 def test_a_rare_name_is_recalled_from_an_otherwise_unrelated_request(ann):
     say(ann, "Zbigniew dropped by with plums.", session="old")
     assert "plums" in prompt_text(ann.assemble("Draft a quarterly tax memo and copy in Zbigniew", budget=200))

@@ -15,6 +15,7 @@ from cachetools import LRUCache
 from ctxmode_memory.filters import compile_filter
 from ctxmode_memory.items import Encoding, Item, unpack_vectors
 from ctxmode_memory.protocols import Floats, Ints, Mask
+from ctxmode_memory.text import is_chinese
 from ctxmode_retrieval.index.arrays import Codes, Column, ranges
 from ctxmode_retrieval.index.postings import Postings
 from ctxmode_retrieval.index.traits import traits
@@ -41,7 +42,7 @@ class Corpus:
         self.postings = Postings()
         self.bytes = 0
 
-        self.alive, self.is_summary = Column(bool, [False]), Column(bool, [False])
+        self.alive, self.is_summary, self.is_chinese = (Column(bool, [False]) for _ in range(3))
         self.traits = Column(bool, [traits("")])
         self.time, self.tokens, self.length, self.fingerprint = (Column(np.int64, [0]) for _ in range(4))
         self.session, self.mode, self.speaker, self._metadata_of = (Column(np.int64, [0]) for _ in range(4))
@@ -135,6 +136,7 @@ class Corpus:
         self.items += items
         self.alive.extend([True] * len(items))
         self.is_summary.extend([item.kind == "summary" for item in items])
+        self.is_chinese.extend([is_chinese(item.text) for item in items])
         self.traits.extend([traits(item.text if item.kind == "message" else "") for item in items])
         self.time.extend([item.time for item in items])
         self.tokens.extend([item.tokens for item in items])

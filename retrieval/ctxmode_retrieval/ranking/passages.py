@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ctxmode_memory.items import Item
-from ctxmode_memory.text import chinese_count
+from ctxmode_memory.text import is_chinese
 from ctxmode_retrieval.embedding.calibration import Scale
 from ctxmode_retrieval.ranking.pool import Pool
 from ctxmode_retrieval.ranking.rank import Ranking, coverage, has_identifier
@@ -38,14 +38,10 @@ class Evidence:
         return self.strength >= GOOD_EVIDENCE
 
 
-def _is_chinese(text: str) -> bool:
-    return chinese_count(text) * 5 > len(text)
-
-
 def strength(pool: Pool, best: Item, scale: Scale) -> float:
     found = scale.closeness(pool.best_raw_cosine) + 0.8 * coverage(pool) + 0.3 * has_identifier(pool)
     # Across languages no words are shared and cosines are lower. In a small collection, less is close by chance.
-    across = _is_chinese(pool.query.text) != _is_chinese(best.text)
+    across = is_chinese(pool.query.text) != is_chinese(best.text)
     return found + 0.4 * across + 0.06 * max(math.log(_USUAL_CHUNKS / pool.corpus.live_passages), 0)
 
 

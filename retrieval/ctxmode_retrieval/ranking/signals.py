@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ctxmode_memory.text import is_chinese
 from ctxmode_retrieval.index.traits import ASKS, DATED, DETAILED
 from ctxmode_retrieval.ranking.pool import Pool, Values
 
@@ -79,6 +80,13 @@ def best_match(pool: Pool) -> Values:
     direct = (pool.cosine + pool.keywords)[pool.own] - pool.corpus.is_summary.values[pool.items]
     lead: Values = np.maximum(1 - (direct.max() - direct) / _CLEARLY_BEHIND, 0)
     return lead
+
+
+def other_language(pool: Pool) -> Values:
+    """The cosine again, if it is not in the request's language: it then shares no words, and its cosine is lower."""
+    across = pool.corpus.is_chinese.values[pool.items] != is_chinese(pool.query.text)
+    cosines: Values = np.maximum(pool.cosine[pool.own], 0) * across
+    return cosines
 
 
 def identifier(pool: Pool) -> Values:

@@ -22,12 +22,19 @@ FITTED: dict[Signal, float] = {
     signals.novelty: 1.34,
 }
 
-# The fit is about which messages make the cut. These two decide which comes first, and are set by hand: the
+# The fit is about which messages make the cut. The next two decide which comes first, and are set by hand: the
 # message that was asked for in so many words, or by its exact code, must beat its neighbours and look-alikes.
-MESSAGES: dict[Signal, float] = {**FITTED, signals.best_match: 3.5, signals.identifier: 5.0}
+# So is the last, on XQuAD in two languages, since no history in the fit mixes them.
+MESSAGES: dict[Signal, float] = {
+    **FITTED,
+    signals.best_match: 3.5,
+    signals.identifier: 5.0,
+    signals.other_language: 12.0,
+}
 
 CHUNKS: dict[Signal, float] = {
     signals.passage_cosine: 10.0,
+    signals.other_language: 7.0,
     signals.passage_keywords: 5.0,
     signals.document_keywords: 10.0,
     signals.identifier: 5.0,
