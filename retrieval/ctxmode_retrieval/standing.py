@@ -7,7 +7,9 @@ from itertools import islice
 
 import numpy as np
 
+from ctxmode_memory.constraints.cues import is_lifelong
 from ctxmode_memory.constraints.pins import PinRow, corrections, in_force, outdated_sources
+from ctxmode_memory.constraints.speech import folded
 from ctxmode_memory.content import sendable
 from ctxmode_memory.items import Item, unpack_vectors
 from ctxmode_memory.modes.registry import NAMED, Registry
@@ -30,6 +32,8 @@ _NO_NAMES = ("None", "True", "False", "e.g", "i.e")
 _LATEST_REQUESTS = 50
 _MOST_MENTIONS = 12
 _MOST_NEAR_PINS = 200
+# Leaving out an allergy costs more than leaving out a taste, so it counts as this much closer to any request.
+_HEALTH_LEAD = 0.4
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +44,8 @@ class HeldPins:
     facts: list[PinRow]
     vectors: Floats
     """Of the pins, then of the facts."""
+    lifelong: Floats
+    """1 for each of them that is about an allergy or an illness."""
     sentences: frozenset[str]
     replaced_by: dict[str, str]
     outdated_sources: frozenset[str]
@@ -65,6 +71,7 @@ def held_pins(loaded: Loaded, modes: Registry, session: str, mode: str, now: int
             pins=pins,
             facts=facts,
             vectors=unpack_vectors(b"".join(row.vector for row in pins + facts)).reshape(len(rows) or 1, -1),
+            lifelong=np.array([is_lifelong(folded(row.text)) for row in pins + facts], dtype=np.float32),
             sentences=frozenset(row.text for row in loaded.pins if row.state in ("accepted", "removed")),
             replaced_by=corrections(loaded.pins, now),
             outdated_sources=outdated_sources(loaded.pins, now),
@@ -159,6 +166,7 @@ def _closeness(held: HeldPins, vector: Floats, scale: Scale) -> dict[str, float]
     if not held.vectors.size:
         return {}
     cosines, count = held.vectors @ vector, len(held.pins)
+    cosines += held.lifelong * _HEALTH_LEAD * (scale.related - scale.unrelated)
     nearest = np.argsort(-cosines, kind="stable")[:_MOST_NEAR_PINS]
     return {
         (held.pins[index] if index < count else held.facts[index - count]).id: round(scale.closeness(cosine), 3)

@@ -23,6 +23,7 @@ def held(user):
         (BUDGET, "If we get funding, forget the budget limit."),
         ("预算不超过五万", "不要取消预算限制"),
         ("不要用表情符号", "不用加表情符号了"),
+        ("用 Python 写", "Python 也可以"),
     ],
 )
 def test_words_of_revocation_that_lift_nothing(ann, rule, later):
@@ -35,6 +36,10 @@ def test_words_of_revocation_that_lift_nothing(ann, rule, later):
     [
         ([NUTS, "I'm no longer allergic to peanuts."], []),
         (["Always use emojis.", "You don't need to use emojis anymore."], []),
+        (["No red-eye flights.", "Red-eye flights are OK now."], []),
+        (["Always answer in English.", "Answer this one in Spanish."], ["Always answer in English."]),
+        (["以后都用中文回答。", "用英文再说一遍。"], ["以后都用中文回答。"]),
+        (["Write a hello world in Rust.", "I can't get the migration to run."], []),
         (["我不吃辣", "我现在能吃辣了"], []),
         (["Never use emojis.", "Don't use emojis anymore."], ["Don't use emojis anymore."]),
         (["不要用表情符号", "不要再用表情符号了"], ["不要再用表情符号了"]),
@@ -69,3 +74,29 @@ def test_a_clause_follows_its_entry_through_edit_export_and_forget(memory, ann):
     assert held(ann) == held(copy) == ["I can't eat gluten."]
     ann.forget(entry.id)
     assert "gluten" not in repr(ann.pins(history=True))
+
+
+@pytest.mark.parametrize("batched", [False, True])
+@pytest.mark.parametrize(
+    ("rule", "between", "change", "left"),
+    [
+        ("The deadline is April 15.", "Book a table for May 3.", "Actually, make it May 4.", 0),
+        ("装修预算不超过二十万。", "帮我写个红包祝福语，我准备包五百块。", "改成八百块吧。", 0),
+        (BUDGET, "Which laptops are good?", "make that $3000", 2),
+    ],
+)
+def test_a_change_without_a_subject_means_the_latest_figure(ann, batched, rule, between, change, left):
+    said = [{"content": text} for text in (rule, between, change)]
+    for batch in [said] if batched else [[message] for message in said]:
+        ann.add_many(batch)
+    assert held(ann) == [said[left]["content"]]
+
+
+def test_a_fact_that_waits_for_review_is_outdated_by_a_later_one(open_memory):
+    ann = open_memory(review_facts=True).user("ann")
+    ann.add_many([{"content": "I live in Berlin."}, {"content": "I moved to Paris."}])
+    waiting = ann.review()
+    assert len(waiting) == 2
+    for item in waiting:
+        ann.accept(item.id)
+    assert held(ann) == ["I moved to Paris."]

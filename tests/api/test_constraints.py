@@ -147,6 +147,15 @@ def test_an_isolated_mode_gives_and_takes_no_constraint(ann):
     assert binding(ann, mode="general") == ["预算不超过五万", "No ladders"]
 
 
+def test_an_allergy_outranks_tastes_and_spare_room_fills_the_share(ann):
+    tastes = ["horror films", "red-eye flights", "open-plan offices", "loud bars", "paper books", "late meetings"]
+    ann.add_many({"content": f"I strongly dislike {taste} and avoid them.", "session": "old"} for taste in tastes)
+    ann.add(allergy := "My son is allergic to shellfish.", session="old")
+    shown = in_section(ann.assemble("Plan my Saturday", budget=200, strategy="window"), "constraints")
+    assert allergy in shown
+    assert 3 <= len(shown) < len(ann.pins())
+
+
 def test_detected_constraints_that_outgrow_their_share_enter_by_relevance(ann):
     ann.pin("Answer briefly")
     for text in (

@@ -28,6 +28,11 @@ def test_an_answer_in_the_other_language_beats_noise_in_the_requests_own(ann):
     assert ann.search("我的护照放在哪里？")[0].text == passport
 
 
+def test_a_greeting_recalls_nothing(ann):
+    say(ann, "Hello!", "Okay.", "好的。", session="old")
+    assert in_section(ann.assemble("hi", session="new"), "recalled") == []
+
+
 def test_a_rare_name_is_recalled_from_an_otherwise_unrelated_request(ann):
     say(ann, "Zbigniew dropped by with plums.", session="old")
     assert "plums" in prompt_text(ann.assemble("Draft a quarterly tax memo and copy in Zbigniew", budget=200))

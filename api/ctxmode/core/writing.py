@@ -129,13 +129,13 @@ class _Pinning:
         self._runtime, self._tx, self._now = runtime, tx, now
         self._ledger: Ledger | None = None
 
-    def prioritised(self, item: Item, analysis: _Analysis) -> Item:
+    def prioritised(self, item: Item, analysis: _Analysis, unstored: Sequence[Item] = ()) -> Item:
         runtime, requires = self._runtime, False
         for statement, vector in analysis.statements:
             self._ledger = self._ledger or Ledger(
                 self._tx, runtime.modes, runtime.encoder.name, self._now, review_facts=runtime.options.review_facts
             )
-            if row := self._ledger.enter(statement, vector, item):
+            if row := self._ledger.enter(statement, vector, item, unstored):
                 requires |= row.kind == "constraint" and row.state == "accepted"
                 may_judge = not (row.kind == "fact" and runtime.options.review_facts)
                 if row.confidence < CONFIDENT and runtime.options.memory_llm and may_judge:
@@ -178,7 +178,7 @@ def _store(
         item = draft.item._replace(step=tx.step(), time=draft.item.time if draft.timed else now)
         route = routing.route(item, draft.route, analysis.vector)
         item = item._replace(mode=route.mode, route_reason=route.reason, route_confidence=route.confidence)
-        item = pinning.prioritised(item, analysis)
+        item = pinning.prioritised(item, analysis, by_session.get(item.session, ()))
         new.append((item, analysis.encoding))
         by_session.setdefault(item.session, []).append(item)
     items.add(tx, new)

@@ -28,7 +28,8 @@ _STANCE_WORDS = frozenset(
     engaged divorced old turned birthday zone email hobby hobbies native drive play own wife husband partner son
     daughter kids children dog dogs cat cats forget ignore disregard drop scrap scratch remove lift lifted cancel
     ditch waive withdraw anymore again gone actually instead now make change changed raise raised lower bump increase
-    reduce cut push pushed move moving extend longer switched set can give decided extended fine job meant please
+    reduce cut push pushed move moving extend longer switched set can give decided extended
+    fine ok okay allowed acceptable job meant please
     """.split()  # noqa: SIM905
 )
 _STANCE_PHRASES = re.compile(
@@ -48,10 +49,11 @@ _WORD = re.compile("[a-z]+")
 _REVOKES = re.compile(
     r"\b(?:forget|ignore|disregard|drop|scrap|scratch|remove|lift(?:ed)?|cancel|ditch|waive|withdraw|never ?mind"
     r"|no longer|any ?more|any longer|no need|no more|take back|off the table|get rid of|again"
+    r"|(?:is|are|'s) (?:\w+ )?(?:fine|ok|okay|allowed|acceptable)(?: \w+){0,2} (?:now|after all)"
     r"|(?:can|may) \w+ .{0,40}now|(?:limit|cap|rule|restriction|requirement|deadline|allergy)\b.{0,40}gone"
     r"|(?:doesn't|don't|does not|do not) (?:matter|apply|worry|bother|have to|need to))\b"
     r"|不用|不必|无需|取消|忘[了掉记]|作废|撤[销回]|去掉|删[掉除]|忽略|别管|不管|不限|无所谓|算了|当我没说"
-    r"|解除|不再|不算|放开"
+    r"|解除|不再|不算|放开|也(?:可以|行|没关系|没问题)\W*$"
     r"|[不没][^，。]{0,12}了|(?:可以|(?<![可功性只])能)[^，。]{0,8}了"
 )
 _LIFT = r"(?:forget|ignor|disregard|drop|scrap|scratch|remov|lift|cancel|ditch|waiv|withdraw)"
@@ -76,6 +78,7 @@ _CEASES = re.compile(
     r"\b(?:can'?t|cannot|mustn't|shouldn't|won't|don'?t|(?:do|must|should|will|can) not|never|(?:i|we|can) no longer)"
     r" (?!be\b)\w|(?:别|不[要能许准得想再]|不可以)[^了，。]|不[吃喝坐穿买碰抽]|不喜欢"
 )
+_PERMITS = re.compile(r"\b(?:fine|ok|okay|allowed|acceptable|can|may)\b(?!'t)|可以|也行|能")
 _NEEDLESS = re.compile(r"\b(?:need|ha(?:ve|s) to)\b|不用|不必|无需|不需要")
 CHANGES = re.compile(
     r"\b(?:actually|instead|now(?<!for now)|nowadays|these days|any ?more|no longer|after all"
@@ -113,11 +116,31 @@ _INCIDENTAL = re.compile(
     r"|moved|became|turned|got)\b|^\W*(?:(?:and|please|just) )*(?:find|book|plan|order|help me)\b"
     r"|说了|发现|查出|确诊|知道|得知|决定|搬|戒了|[帮给]我(?:推荐|找|订|点|安排|规划)"
 )
+# An order for the next answer alone, or a report of being stuck.
+_ONE_OFF = re.compile(
+    r"\b(?:this (?:one|once)|for this (?:answer|reply|message|question)|(?:say|write|explain) (?:it|that|this) again)\b"
+    r"|^(?:please )?(?:(?:write|make|give|show) (?:me )?an? |(?:use|put|add) [^,]* here\b)"
+    r"|\bi (?:still )?(?:can'?t|cannot) (?:seem to |get \S+(?: \S+)? to |figure|reproduce"
+    r"|log ?in|connect|open|find (?:my|the))"
+    r"|^(?!我|记|注意)[^，,]*一[下遍]吧?\W*$"
+)
+_LASTING = re.compile(
+    r"\b(?:always|never|every|each|whenever|from now|going forward|in future)\b|以后|今后|每[次个]|一律|都"
+)
 _LIFELONG = re.compile(r"allerg|intoleran|diabet|co?eliac|asthma|过敏|不耐|糖尿病|哮喘")
 
 
 def takes_stance(plain: str) -> bool:
     return not _STANCE_WORDS.isdisjoint(_WORD.findall(plain)) or bool(_STANCE_PHRASES.search(plain))
+
+
+def is_one_off(plain: str) -> bool:
+    return bool(_ONE_OFF.search(plain)) and not _LASTING.search(plain)
+
+
+def is_lifelong(plain: str) -> bool:
+    """Whether it is about an allergy or a lasting illness."""
+    return bool(_LIFELONG.search(plain))
 
 
 def forbids(plain: str) -> bool:
@@ -134,9 +157,14 @@ def waives(plain: str) -> bool:
     return bool(_NEEDLESS.search(plain)) and not re.search(f"{_NAMES_A_RULE}|{_HEEDS}", plain)
 
 
+def permits(plain: str) -> bool:
+    """Whether it is like "Go is fine now", which lifts a ban on Go and never a demand for it."""
+    return bool(_PERMITS.search(plain)) and not _RELEASES.search(plain) and not _NEEDLESS.search(plain)
+
+
 def _on_reach(plain: str) -> str:
     """The clauses that may say where and how long the sentence holds."""
-    if _LIFELONG.search(plain):
+    if is_lifelong(plain):
         return ""
     return ",".join(clause for clause in _CLAUSE_END.split(plain) if not _INCIDENTAL.search(clause))
 
@@ -147,7 +175,7 @@ def scope(plain: str) -> Literal["user", "session"]:
 
 def lasts(plain: str) -> timedelta | None:
     """How long the sentence says that it holds. Calendar periods count in full, so that none ends early."""
-    if not _LIFELONG.search(plain) and (counted := _COUNTED.search(plain)):
+    if not is_lifelong(plain) and (counted := _COUNTED.search(plain)):
         count, unit = counted[1] or counted[3] or "1", counted[2] or counted[4]
         return timedelta(days=(_COUNTS.get(count) or int(count)) * _DAYS[unit])
     said = _on_reach(plain)

@@ -62,7 +62,7 @@ class Detector:
 def _candidates(message: str) -> Iterator[_Sentence]:
     for text in dict.fromkeys(assertions(message)):
         # A sentence that ran across a block of code is not in the message as it stands.
-        if cues.takes_stance(plain := folded(text)) and text in message:
+        if cues.takes_stance(plain := folded(text)) and text in message and not cues.is_one_off(plain):
             grams = features(plain)
             yield _Sentence(text, grams, shipped().by_wording(grams))
 

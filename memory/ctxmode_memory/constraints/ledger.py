@@ -5,18 +5,23 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from ctxmode_memory.constraints.pins import PinRow, in_force
+from ctxmode_memory.constraints import cues
+from ctxmode_memory.constraints.pins import PinRow, in_force, statuses
+from ctxmode_memory.constraints.speech import folded
 from ctxmode_memory.constraints.statement import CONFIDENT, Statement
-from ctxmode_memory.constraints.supersession import remains, replaced
+from ctxmode_memory.constraints.subjects import is_bare
+from ctxmode_memory.constraints.supersession import referent, remains, replaced
 from ctxmode_memory.items import Item, pack_vectors, unpack_vectors
 from ctxmode_memory.modes.registry import Registry
 from ctxmode_memory.protocols import Floats
-from ctxmode_memory.store import pins
+from ctxmode_memory.store import items, pins
 from ctxmode_memory.store.owners import Tx
 from ctxmode_memory.times import MICROSECOND
 
 _COMPARED = 50
 """Of many pins, a statement is compared with this many of the nearest and as many of the latest."""
+_POINTED_BACK = 6
+"""How many messages back "make it $70" may point."""
 
 
 class Ledger:
@@ -75,7 +80,18 @@ class Ledger:
         ]
         return [*revocations, *self._related(statement, vector, [row for row in later if row.kind != "revocation"])]
 
-    def enter(self, statement: Statement, vector: Floats, source: Item) -> PinRow | None:
+    def _meant(self, statement: Statement, source: Item, unstored: Sequence[Item]) -> str | None:
+        """The id of the recent message that a change points back to, if the change names no subject itself."""
+        if statement.kind not in ("constraint", "revision") or not is_bare(statement.text):
+            return None
+        around = [*items.latest(self._tx, source.session, _POINTED_BACK + 1, source.time), *unstored[-_POINTED_BACK:]]
+        before = sorted((item for item in around if item.order < source.order), key=lambda item: item.order)
+        recent = [item for item in reversed(before[-_POINTED_BACK:]) if item.role == "user"]
+        index = referent(statement.text, [item.text for item in recent])
+        return None if index is None else recent[index].id
+
+    def enter(self, statement: Statement, vector: Floats, source: Item, unstored: Sequence[Item]) -> PinRow | None:
+        """`unstored` are the messages of the source's session that came before it in the same write."""
         rows = list(self._rows.values())
         # An edit that leaves a sentence as it was leaves its pin as it is.
         if same := [row for row in rows if row.source == source.id and row.text == statement.text]:
@@ -84,6 +100,15 @@ class Ledger:
         held = in_force(before, source.session, source.mode, self._modes, source.time)
         if any(row.explicit and row.text == statement.text for row in held):
             return None
+        if meant := self._meant(statement, source, unstored):
+            held = [row for row in held if row.source == meant]
+            if not held and cues.CHANGES.search(folded(statement.text)):
+                return None
+        elif statement.kind in ("constraint", "fact"):
+            # What still waits for review is outdated too, in whichever order the two are then accepted.
+            status = statuses(before, source.time)
+            waiting = (row for row in before if status[row.id] == "pending" and row.text != statement.text)
+            held += [row for row in waiting if row.applies(source.session, source.mode, self._modes)]
         # Only `unpin` ends an explicit pin.
         held = sorted((row for row in held if not row.explicit), key=lambda row: (row.time, row.step))
         earlier = list(related := self._related(statement, vector, held))

@@ -89,6 +89,13 @@ def subject(text: str) -> Subject:
         return _subjects[key]
 
 
+def is_bare(text: str) -> bool:
+    """Whether it gives a figure and names nothing that the figure is for, as "make it $70" does."""
+    about, plain = subject(text), folded(text[:LONGEST])
+    named = any(_compiled(pattern).search(plain) for pattern in vocabulary.SETTING_NAMES.values())
+    return bool(about.units) and not (named or about.words or about.chosen or about.refused)
+
+
 @cache
 def _compiled(pattern: str) -> re.Pattern[str]:
     """Word boundaries are for Latin letters only, since Chinese runs straight into them."""

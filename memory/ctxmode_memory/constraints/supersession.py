@@ -42,12 +42,18 @@ def remains(
     }
 
 
+def referent(text: str, recent: Sequence[str]) -> int | None:
+    """For a change that names no subject: the index of the first of the recent messages whose figure it may mean."""
+    new = subject(text)
+    return next((index for index, other in enumerate(recent) if _amends(new, subject(other))), None)
+
+
 def _replaced(statement: Statement, vector: Floats, held: Sequence[tuple[str, Floats]], model: str) -> list[int]:
     new = subject(statement.text)
     olds = [subject(text) for text, _ in held]
     plain = folded(statement.text[:LONGEST])
     if statement.kind == "revocation":
-        return _revoked(new, olds, waives=cues.waives(plain))
+        return _revoked(new, olds, waives=cues.waives(plain), permits=cues.permits(plain))
     changes = statement.kind == "revision" or bool(cues.CHANGES.search(plain))
     # "Also use Go" and "I like Go" leave "use Python" standing.
     adds = bool(_ADDS.search(plain) or (statement.kind == "fact" and new.chosen and not changes))
@@ -133,12 +139,14 @@ def _rivals(new: Subject, old: Subject, *, swaps: bool) -> bool:
     )
 
 
-def _revoked(new: Subject, olds: Sequence[Subject], *, waives: bool) -> list[int]:
+def _revoked(new: Subject, olds: Sequence[Subject], *, waives: bool, permits: bool) -> list[int]:
     """Those that the revocation names exactly, or else the latest of those that it fits best."""
     options = new.chosen | new.refused
     fits: dict[int, float] = {}
     for index, old in enumerate(olds):
         if waives and (options & old.refused or (new.words and new.words <= old.denied)):
+            continue
+        if permits and options & old.chosen and not options & old.refused:
             continue
         if options & (old.chosen | old.refused) or (new.named and new.named <= old.named and not options):
             if not new.focus or new.focus & old.words:

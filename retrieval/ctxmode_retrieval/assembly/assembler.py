@@ -47,7 +47,9 @@ def assemble(request: Request, standing: Standing, recalled: Recalled, evidence:
         packer.omitted["state"] = ContextItem("state", "state", meter.count(standing.state), NO_ROOM, standing.state)
         warnings.append("The task state does not fit the budget.")
 
-    _pack_constraints(packer, prefix.overflow, standing, min(room, request.budget * DETECTED_SHARE))
+    share = min(room, request.budget * DETECTED_SHARE)
+    waiting = _pack_constraints(packer, prefix.overflow, standing, share)
+    unused_share = share - packer.briefing.tokens
     if evidence and not evidence.good:
         packer.note("documents", wording.NO_EVIDENCE, room)
     loop = Window(request, standing.loop, running=True).fit(int(room - packer.briefing.tokens))
@@ -68,6 +70,9 @@ def assemble(request: Request, standing: Standing, recalled: Recalled, evidence:
         shed = {record.id for record in window.shed} - packer.shown
         if summary := of_shed([item for item in standing.window if item.id in shed], room - packer.briefing.tokens):
             packer.entry(Candidate((summary,), reason="sums up what the window had no room for"), room)
+    limit = min(room, packer.briefing.tokens + unused_share)
+    for pin in waiting:
+        packer.constraint(pin, limit)
 
     packer.yield_to_sources()
     briefing = packer.briefing.finish(room)
@@ -125,11 +130,17 @@ def _nearest_first(pins: Sequence[PinRow], standing: Standing) -> list[PinRow]:
     return [by_id[id] for id in standing.closeness if id in by_id][:_LISTED_PINS]
 
 
-def _pack_constraints(packer: Packer, pins: Sequence[PinRow], standing: Standing, share: float) -> None:
-    """The nearest always get half of the share. The rest goes only to those that clearly bear on the request."""
+def _pack_constraints(packer: Packer, pins: Sequence[PinRow], standing: Standing, share: float) -> list[PinRow]:
+    """The nearest get half of the share, and those that clearly bear on the request all of it.
+
+    Returns the others, which may have what is left of it once everything else is in.
+    """
+    waiting = []
     for pin in _nearest_first(pins, standing):
         limit = share if standing.closeness[pin.id] >= _RELEVANT_PIN or not packer.briefing.tokens else share / 2
-        packer.constraint(pin, limit)
+        if not packer.constraint(pin, limit):
+            waiting.append(pin)
+    return waiting
 
 
 def _demand(request: Request, recalled: Recalled, evidence: Evidence | None) -> list[tuple[str, float]]:

@@ -59,8 +59,8 @@ class Packer:
         record = ContextItem(pin.id, section, 0, "relevant", pin.text, self._standing.closeness[pin.id])
         return Line(section, (pin.time, pin.step), pin_line(pin), record, source=pin.source)
 
-    def constraint(self, pin: PinRow, limit: float) -> None:
-        self._add([self._pin_line(pin, "constraints")], limit, "detected constraints have outgrown their share")
+    def constraint(self, pin: PinRow, limit: float) -> bool:
+        return self._add([self._pin_line(pin, "constraints")], limit, "detected constraints have outgrown their share")
 
     def fact(self, fact: PinRow, limit: float) -> None:
         if self._add(lines := [self._pin_line(fact, "profile")], limit):

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ctxmode_memory.items import unit
 from ctxmode_memory.keywords import words
+from ctxmode_memory.priority import is_pleasantry
 from ctxmode_memory.protocols import Floats, Ints, Mask
 from ctxmode_retrieval.index.arrays import top
 from ctxmode_retrieval.index.corpus import Corpus
@@ -146,9 +147,13 @@ class Pool:
 
     @cached_property
     def best_raw_cosine(self) -> float:
-        """Unlike a centred cosine, this can tell that nothing is relevant. Summaries, being means, do not count."""
+        """Unlike a centred cosine, this can tell that nothing is relevant.
+
+        Summaries, being means, do not count, nor do pleasantries, which are close to any short request.
+        """
         passages = self._passages[top(self._passage_cosines, 24)]
-        passages = passages[~self.corpus.is_summary.values[self.corpus.item_of.values[passages]]]
+        items = (self.corpus.items[position] for position in self.corpus.item_of.values[passages].tolist())
+        passages = passages[[item.kind != "summary" and not is_pleasantry(item.text) for item in items]]
         return float((self.corpus.vectors.values[passages] @ self.query.vector).max(initial=-1))
 
     @cached_property

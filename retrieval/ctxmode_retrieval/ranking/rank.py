@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ctxmode_memory.errors import CtxmodeError, ModelError
+from ctxmode_memory.priority import is_pleasantry
 from ctxmode_memory.protocols import Reranker
 from ctxmode_retrieval.embedding.calibration import Scale
 from ctxmode_retrieval.index.arrays import top
@@ -75,6 +76,8 @@ def has_identifier(pool: Pool) -> bool:
 
 def relevance(pool: Pool, scale: Scale) -> float:
     """How much of the room for recall a history deserves, from 0 to 1."""
+    if is_pleasantry(pool.query.text):
+        return SLIGHT if pool.query.follows else 0.0
     if pool.query.recap or has_identifier(pool):
         return 1.0
     evidence = scale.closeness(pool.best_raw_cosine)
