@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from ctxmode.llm import OpenAIChat
 from ctxmode_memory.errors import InputError
-from ctxmode_memory.modes.mode import mode_from_dict
+from ctxmode_memory.modes.mode import mode_from_config
 from ctxmode_retrieval.embedding.others import OpenAIEmbedder
 
 
@@ -53,7 +53,7 @@ def _arguments(file: _File) -> dict[str, Any]:
         if isinstance(value, _Endpoint):
             found[key] = (OpenAIChat if isinstance(value, _Chat) else OpenAIEmbedder)(**value.arguments())
     if file.modes is not None:
-        found["modes"] = [mode_from_dict({**values, "name": name}) for name, values in file.modes.items()]
+        found["modes"] = [mode_from_config(name, values) for name, values in file.modes.items()]
     return found
 
 

@@ -154,7 +154,7 @@ def test_modes_are_read_from_toml(tmp_path):
         ("[modes.a]\nbudgit = 3", "budgit"),
         ("[modes.a]\nbudget = 0", "budget"),
         ('[modes.a]\nkeywords = "x"', "keywords"),
-        ('[modes.a]\nttl = "soon"', "ttl"),
+        *((f"[modes.a]\nttl = {ttl}", "ttl.*units") for ttl in ('"soon"', '"6M"', '"6m"', '"30"', "30", "0.5")),
         ('[modes.a]\nborrows = ["b"]', "borrows"),
         ('[modes.a]\ncommand = "b"\n[modes.b]', "command"),
         ('[llm]\nmodel = "m"', "llm.base_url"),
@@ -165,6 +165,13 @@ def test_a_bad_declaration_names_its_key(tmp_path, toml, key):
     (config := tmp_path / "ctxmode.toml").write_text(toml)
     with pytest.raises(InputError, match=key):
         Memory.from_config(tmp_path / "store", config)
+
+
+def test_a_ttl_in_minutes_is_remembered_by_the_store(tmp_path):
+    (config := tmp_path / "ctxmode.toml").write_text('[modes.a]\nttl = "6min"')
+    Memory.from_config(tmp_path / "store", config).close()
+    with Memory(tmp_path / "store") as memory:
+        assert memory.modes()[0].ttl == timedelta(minutes=6)
 
 
 def test_priority_is_inferred_unless_given(ann):

@@ -15,8 +15,8 @@ Strategy: TypeAlias = Literal["hybrid", "full", "window", "retrieval", "summary"
 
 _DEFAULT_BUDGET = 2500
 _HELD_BACK = 0.2
-_DURATION = re.compile(r"(\d{1,9})\s*([smhdw])", re.IGNORECASE)
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_DURATION = re.compile(r"(\d{1,9})\s*(s|min|h|d|w)", re.IGNORECASE)
+_UNITS = {"s": 1, "min": 60, "h": 3600, "d": 86400, "w": 604800}
 
 
 @dataclass(frozen=True)
@@ -103,13 +103,24 @@ def mode_to_dict(mode: Mode) -> dict[str, Any]:
     return values | {"ttl": mode.ttl and mode.ttl.total_seconds()}
 
 
+def mode_from_config(name: str, values: Mapping[str, Any]) -> Mode:
+    """As a person wrote it. A ttl deletes for good, so its unit is never guessed."""
+    if (ttl := values.get("ttl")) is not None:
+        if not (match := isinstance(ttl, str) and _DURATION.fullmatch(ttl.strip())):
+            raise InputError(
+                f"Mode {name!r}: the ttl {ttl!r} needs a whole number and one of the units s, min, h, d or w, as in "
+                '"30d". "m" could mean minutes or months: write "6min" or "180d".'
+            )
+        ttl = int(match[1]) * _UNITS[match[2].lower()]
+    return mode_from_dict({**values, "name": name, "ttl": ttl})
+
+
 def mode_from_dict(values: Mapping[str, Any]) -> Mode:
+    """As `mode_to_dict` saved it, with the ttl in seconds."""
     known = [field.name for field in fields(Mode)]
     for key in values:
         check_choice(key, f"key of mode {values.get('name')!r}:", known)
     ttl = values.get("ttl")
-    if isinstance(ttl, str) and (match := _DURATION.fullmatch(ttl.strip())):
-        ttl = int(match[1]) * _UNITS[match[2].lower()]
     if isinstance(ttl, int | float) and not isinstance(ttl, bool) and abs(ttl) < 1e12:
         ttl = timedelta(seconds=ttl)
     return Mode(**{"name": "", **values, "ttl": ttl})
