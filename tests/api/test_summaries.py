@@ -4,6 +4,7 @@ from collections import Counter
 import pytest
 
 from ctxmode import Mode, Statement, SummaryLine
+from ctxmode_memory.summaries.check import fault
 from support import HashEmbedder, in_section, prompt_text, small_talk
 
 DECISION = "We decided to launch on 9 April with Marta."
@@ -177,3 +178,37 @@ def test_the_window_can_keep_only_the_conclusions_of_long_answers(opened):
     )
     ann.add_many(small_talk(1))
     assert in_section(ann.assemble("Next?"), "window")[1] == "[shortened] Good question. … In short, take the ferry."
+
+
+@pytest.mark.parametrize(
+    ("said", "written", "faithful"),
+    [
+        ("必须买三台服务器", "必须买九台服务器", False),
+        ("必须买3台服务器", "必须买一台服务器", False),
+        ("We must ship three boxes.", "Ship nine boxes.", False),
+        ("We must ship three boxes.", "Ship one box.", False),
+        ("We must ship three boxes.", "Ship four crates.", False),
+        ("We must ship twenty-five boxes.", "Ship twenty boxes.", False),
+        ("We must ship 3 boxes.", "Zoltan approved 3 boxes.", False),
+        ("We must ship 3 boxes.", "Ship 3 boxes. Ilse wants it.", False),
+        ("必须买三台服务器", "要买3台服务器", True),
+        ("必须买3台服务器", "买三台服务器，这一点十分重要，是一个要求", True),
+        ("We must ship three boxes.", "Ship 3 boxes.", True),
+        ("We must ship 125 boxes.", "Ship one hundred and twenty-five boxes.", True),
+        ("We can pay 50,000 for it.", "Budget: fifty thousand.", True),
+        ("Tea, milk or juice?", "Three drinks are on offer; one is needed.", True),
+        ("Zoltan approved 3 boxes.", "Zoltan approved the 3 boxes.", True),
+        ("We must ship 3 boxes.", "Customer wants 3 boxes. They agreed to ship.", True),
+        ("We must ship 3 boxes.", "Delivery approved for 3 boxes. Dispatch confirmed.", True),
+        ("We must ship 3 boxes.", "Discussed shipping. Must order 3 boxes.", True),
+    ],
+)
+def test_the_check_refuses_changed_counts_and_new_people_but_not_rewording(said, written, faithful):
+    key = [SummaryLine(said, speaker="user")]
+    assert (fault([SummaryLine(written)], [*key, SummaryLine("and so on " * 20)], key) is None) == faithful
+
+
+def test_an_extractive_summary_leaves_out_filler(ann):
+    for text in ["Noted.", "OK, understood!", "好的，知道了。", "Sure, the door is blue.", "Will do.", "Hi", "Hi"]:
+        ann.add_many([{"content": "Hello"}, {"role": "assistant", "content": text}])
+    assert [line.text for line in ann.summaries()[0].lines] == ["Sure, the door is blue."]

@@ -18,6 +18,12 @@ _TASK = re.compile(
     r"|决定|确定|选择|选用|计划|目标|下一步|接下来|需要|待办|截止|完成|修复|实现|安排|打算",
     re.IGNORECASE,
 )
+_FILLER = re.compile(
+    r"\b(?:(?:duly )?noted|understood|acknowledged|sure(?: thing)?|certainly|of course|absolutely|all ?right|will do"
+    r"|i see|i understand|no worries|(?:happy|glad) to help|(?:good|great) (?:question|point)|go on|continue)\b"
+    r"|我?(?:知道|了解|记下|记住|懂)了|了解|已记录|没问题|当然|继续",
+    re.IGNORECASE,
+)
 _DETAIL = re.compile(r"\d+|(?<=[\w,] )[A-Z][A-Za-z]+|[一二两三四五六七八九十百千万]{2,}")
 _CONCLUSION = re.compile(
     r"\b(?:in (?:short|summary|conclusion)|to sum up|overall|therefore|bottom line|recommend|the answer is|tl;dr)"
@@ -31,7 +37,7 @@ def _sentences(line: SummaryLine, constraints: Collection[str]) -> Iterator[Summ
     for text in sentences(_CODE.sub("\n", line.text[:_READ_CHARACTERS])):
         if line.section == "constraints" or text in constraints:
             yield SummaryLine(text, "constraints", line.speaker, line.source)
-        elif weight(text) <= _LONGEST_SENTENCE and not is_pleasantry(text):
+        elif weight(text) <= _LONGEST_SENTENCE and not is_pleasantry(_FILLER.sub(" ", text)):
             yield SummaryLine(text, "task" if _TASK.search(text) else line.section, line.speaker, line.source)
 
 
