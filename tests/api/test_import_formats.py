@@ -430,3 +430,19 @@ def test_damaged_files_are_read_or_refused_but_never_crash():
         outcomes["read"] += 1
         assert all({"id", "role", "content"} <= set(message) <= KEYS for each in found for message in each.messages)
     assert min(outcomes.values()) > 300
+
+
+@pytest.mark.parametrize(
+    ("marked", "plain"),
+    [
+        ("Go【4:0†source】【12†a.pdf】 【注意】", "Go 【注意】"),
+        ('See \ue200entity\ue202["city","Kyoto","Japan"]\ue201.', "See Kyoto."),
+        ("See \ue200entity\ue202Kyoto\ue201.", "See Kyoto."),
+        ("See \ue200url\ue202the map\ue202turn0search1\ue201.", "See the map."),
+        ('\ue200image_group\ue202{"query":["Kyoto"]}\ue201Go\ue200\ue201', "Go"),
+        ("\ue203It is old.\ue204\ue206", "It is old."),
+    ],
+)
+def test_chatgpts_markers_leave_only_the_words_that_were_shown(marked, plain):
+    data = json.dumps([{"id": "c", "mapping": {"a": node(None, "assistant", marked)}}]).encode()
+    assert column("content", data) == [plain]

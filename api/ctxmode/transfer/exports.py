@@ -1,5 +1,6 @@
 """Reads the exports of ChatGPT, Claude and mem0."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -10,7 +11,9 @@ from ctxmode.transfer.conversation import Conversation, Message, Skipped, digest
 from ctxmode.transfer.openai_style import role_of
 from ctxmode.transfer.records import Record
 
-_CITATION = "\ue200(?:file)?cite\ue202[^\ue200\ue201]*\ue201"
+_WIDGET = re.compile("\ue200([^\ue200\ue201]*)\ue201")
+# U+E203 and U+E204 enclose the words that a citation supports, which stay.
+_CITATION = re.compile(r"【\d[\d:]*†[^【】\n]*】|:contentReference\[oaicite:\d+\]\{index=\d+\}|[\ue203\ue204\ue206]")
 _REASONING = ("thoughts", "reasoning_recap", "thinking", "redacted_thinking")
 
 
@@ -89,6 +92,17 @@ def _current_branch(record: Record, nodes: dict[str, Record]) -> dict[str, None]
     return branch
 
 
+def _shown(widget: re.Match[str]) -> str:
+    """The words that a widget puts into its sentence. Citations, image groups and the like put none."""
+    kind, label, *_ = f"{widget[1]}\ue202".split("\ue202")
+    if not kind.endswith("entity"):
+        return label if kind in ("url", "link_title", "video") else ""
+    try:
+        return str(json.loads(label)[1])
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return label
+
+
 def _chatgpt_parts(message: Record) -> tuple[list[str], list[str]]:
     content = message.child("content")
     texts, files = [content.typed(str, "text")], []
@@ -100,8 +114,9 @@ def _chatgpt_parts(message: Record) -> tuple[list[str], list[str]]:
             else:
                 files.append("image" if "image" in fields.typed(str, "content_type") else "recording")
         elif isinstance(part, str):
-            texts.append(re.sub(_CITATION, "", part))
+            texts.append(part)
     attached = _file_names(message, message.child("metadata").typed(list, "attachments"))
+    texts = [_CITATION.sub("", _WIDGET.sub(_shown, text)) for text in texts]
     return texts, attached if len(attached) >= len(files) else files
 
 
