@@ -2,11 +2,13 @@ import json
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import httpx
 import pytest
 
-from ctxmode import BusyError, InputError, Mode, ModelError, OpenAIChat
+from ctxmode import BudgetError, BusyError, InputError, Mode, ModelError, NotFoundError, OpenAIChat
 from support import HashEmbedder
 
 
@@ -77,3 +79,108 @@ def test_each_mode_admits_three_chats_and_queues_sixteen(open_memory):
         release.set()
     assert [type(call.exception()) for call in calls if call.exception()] == [BusyError]
     assert len(ann.entries(mode="a")) == 38
+
+
+def events(*chunks):
+    body = "".join(f"data: {json.dumps(chunk)}\n\n" for chunk in chunks)
+    return httpx.Response(200, text=body, headers={"content-type": "text/event-stream"})
+
+
+def said(text, reason=None):
+    return {"choices": [{"delta": {"content": text}, "finish_reason": reason}]}
+
+
+@pytest.fixture
+def answered(open_memory, monkeypatch):
+    """A user whose LLM gives these HTTP responses in turn."""
+
+    def user(*responses):
+        waiting = iter(responses)
+        monkeypatch.setattr(httpx, "stream", lambda *_, **__: nullcontext(next(waiting)))
+        llm = OpenAIChat("m", base_url="http://127.0.0.1/v1", api_key="sk-secret")
+        return open_memory(llm=llm, embedder=HashEmbedder()).user("ann")
+
+    return user
+
+
+@pytest.mark.parametrize(
+    "response",
+    [
+        events(said("Hi") | {"error": None}, {"choices": [{"delta": None, "finish_reason": "stop"}]}, {"usage": {}}),
+        events({"choices": None}, {"choices": []}, said("Hi", "stop")),
+        httpx.Response(200, json={"choices": [{"message": {"content": "Hi"}}]}),
+    ],
+)
+def test_harmless_chunks_and_unstreamed_answers_are_read(answered, response):
+    reply = answered(response).chat("Hello")
+    assert (reply.text, reply.finish_reason, bool(reply.entry.metadata)) == ("Hi", "stop", False)
+
+
+@pytest.mark.parametrize(
+    ("response", "cause"),
+    [
+        (httpx.Response(400, json={"error": {"message": "context too long for sk-secret"}}), "400.*context too long"),
+        (httpx.Response(401, json={"error": {"message": "wrong key sk-s***"}}), "401"),
+        (httpx.Response(502, text="<html>"), "502"),
+        (httpx.Response(200, text="<html>"), "not a chat completion"),
+        (httpx.Response(200, json={"error": "no such model"}), "no such model"),
+        (events(said("Hi"), {"error": {"message": "overloaded"}}), "overloaded"),
+        (events(said("", "length")), "empty.*length"),
+    ],
+)
+def test_a_failure_names_its_cause_and_never_the_key(answered, response, cause):
+    with pytest.raises(ModelError, match=cause) as raised:
+        answered(response).chat("Hello")
+    assert "sk-s" not in str(raised.value)
+
+
+def test_a_failure_does_not_quote_the_prompt(answered):
+    request = "My locker in the basement opens with 4417."
+    with pytest.raises(ModelError, match="Bad input") as raised:
+        answered(httpx.Response(422, json={"detail": f"Bad input: {request}"})).chat(request)
+    assert "locker" not in str(raised.value)
+
+
+@pytest.mark.parametrize("reason", ["length", "content_filter"])
+def test_an_answer_that_the_llm_ended_early_is_kept_and_marked(answered, reason):
+    ann = answered(events(said("It is", reason), {"usage": {}}))
+    reply = ann.chat("Hello")
+    assert (reply.text, reply.finish_reason) == ("It is", reason)
+    assert ann.entries()[-1].metadata == {"finish_reason": reason}
+
+
+async def listen(text):
+    pass
+
+
+@pytest.mark.parametrize(
+    ("wrong", "error"),
+    [
+        ({"budget": 20}, BudgetError),
+        ({"knowledge": ["nope"]}, NotFoundError),
+        ({"on_text": "print"}, InputError),
+        ({"on_text": listen}, InputError),
+    ],
+)
+def test_a_chat_with_a_wrong_argument_stores_nothing(answered, wrong, error):
+    ann = answered()
+    ann.pin("Never suggest a server that runs Windows, or one that is deeper than the rack in room B2.")
+    with pytest.raises(error):
+        ann.chat("Hello", **wrong)
+    assert ann.entries() == []
+
+
+def test_a_retry_answers_the_stored_request_but_a_repeat_is_new(answered):
+    ann = answered(httpx.Response(503), events(said("One", "stop")), events(said("Two", "stop")))
+    with pytest.raises(ModelError):
+        ann.chat("Go on")
+    assert ann.chat("Go on").context.to_text().count("Go on") == 1
+    ann.chat("Go on")
+    assert [entry.text for entry in ann.entries()] == ["Go on", "One", "Go on", "Two"]
+    assert len(ann.snapshots()) == 3
+
+
+def test_an_equal_chat_under_way_is_not_taken_for_a_failed_one(answered):
+    ann = answered(events(said("One", "stop")), events(said("Two", "stop")))
+    ann.chat("Go on", on_text=lambda _: ann.chat("Go on"))
+    assert [entry.text for entry in ann.entries()] == ["Go on", "Go on", "Two", "One"]

@@ -1,7 +1,10 @@
 """The whole loop: store the request, assemble, stream the LLM's answer, store it."""
 
-from collections.abc import Callable, Iterator, Sequence
+import inspect
+from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import cast
 
 from ctxmode.core import prompting, writing
 from ctxmode.core.prompting import Ask
@@ -12,8 +15,12 @@ from ctxmode_memory.errors import CtxmodeError, InputError, ModelError
 from ctxmode_memory.items import Item
 from ctxmode_memory.protocols import LLM, Message
 from ctxmode_memory.records import Entry, Route
+from ctxmode_memory.store import items, owners
 from ctxmode_memory.store.owners import Owner
 from ctxmode_retrieval.assembly.context import Context
+
+_CUT_SHORT = ("length", "content_filter")
+_under_way: dict[Hashable, object] = {}
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,35 +30,78 @@ class Reply:
     text: str
     entry: Entry
     context: Context
+    finish_reason: str = "stop"
+    """Or "length" or "content_filter", if the LLM ended the answer early."""
 
 
-def pieces(llm: LLM, messages: Sequence[Message]) -> Iterator[str]:
+def pieces(llm: LLM, messages: Sequence[Message]) -> Generator[str, None, str]:
+    """Returns the finish reason, which an LLM's generator may return in turn."""
     try:
-        yield from llm.stream(messages)
+        reason = yield from cast("Generator[str, None, object]", llm.stream(messages))
     except CtxmodeError:
         raise
     except Exception as error:
         raise ModelError(f"The LLM failed with {type(error).__name__}.") from error
+    return str(reason) if reason in _CUT_SHORT else "stop"
+
+
+def _answer(llm: LLM, messages: Sequence[Message], on_text: Callable[[str], object] | None) -> tuple[str, str]:
+    stream, answer = pieces(llm, messages), []
+    while True:
+        try:
+            answer.append(next(stream))
+        except StopIteration as end:
+            return "".join(answer), end.value
+        if on_text:
+            on_text(answer[-1])
+
+
+@contextmanager
+def _alone(key: Hashable) -> Iterator[bool]:
+    """Whether no equal chat is under way. If one is, its request lacks an answer but has not failed."""
+    first = _under_way.setdefault(key, ticket := object()) is ticket
+    try:
+        yield first
+    finally:
+        if first:
+            del _under_way[key]
+
+
+def _unanswered(runtime: Runtime, user: Owner, session: str, content: Content, mode: str) -> Item | None:
+    """The same request, if the session ends with it."""
+    with owners.reading(runtime.database, user) as tx:
+        last = items.latest(tx, session, 1)
+    return next((item for item in last if (item.role, item.mode, item.content()) == ("user", mode, content)), None)
+
+
+def _rehearse(runtime: Runtime, user: Owner, ask: Ask) -> None:
+    """Raises what `assemble` would, while nothing is stored. The real prompt needs the request's own constraints."""
+    vector = runtime.encoder.query(ask.text)
+    with runtime.cache.current(user) as loaded:
+        prompting._build(runtime, loaded, replace(ask, strategy="window"), vector, runtime.now())
 
 
 def chat(runtime: Runtime, user: Owner, content: Content, ask: Ask, on_text: Callable[[str], object] | None) -> Reply:
     if (llm := runtime.options.llm) is None:
         raise InputError("Chat needs an LLM. Give Memory one, as in llm=OpenAIChat(model, base_url=...).")
+    if on_text is not None and (not callable(on_text) or inspect.iscoroutinefunction(on_text)):
+        raise InputError("on_text must be a function, and only AsyncMemory can await an async one.")
 
     def store(message: Message, route: Route) -> Item:
         draft = read_draft(message, ask.session, runtime.zone, runtime.modes, runtime.meter.count)
         return writing.add(runtime, user, [replace(draft, route=route)])[0]
 
     route = prompting.route(runtime, user, ask)
-    with runtime.chats.enter((user, route.mode)):
-        asked = store({"content": content}, route)
-        context = prompting.assemble(runtime, user, replace(ask, route=route, entry=asked.id), None)
-        answer = []
-        for piece in pieces(llm, context.messages):
-            answer.append(piece)
-            if on_text:
-                on_text(piece)
-        if not (text := "".join(answer)).strip():
-            raise ModelError("The LLM's answer is empty. The request is stored; ask again.")
-        entry = store({"role": "assistant", "content": text}, Route(route.mode, "follows its request"))
-    return Reply(text, entry.entry(runtime.zone), context)
+    ask = replace(ask, route=route)
+    with runtime.chats.enter((user, route.mode)), _alone((id(runtime), user, ask.session, ask.content)) as alone:
+        _rehearse(runtime, user, ask)
+        retried = _unanswered(runtime, user, ask.session, content, route.mode) if alone else None
+        asked = retried or store({"content": content}, route)
+        context = prompting.assemble(runtime, user, replace(ask, entry=asked.id), None)
+        text, reason = _answer(llm, context.messages, on_text)
+        if not text.strip():
+            raise ModelError(f"The LLM's answer is empty (finish reason: {reason}). The request is stored; ask again.")
+        mark = {"finish_reason": reason} if reason in _CUT_SHORT else None
+        answer = {"role": "assistant", "content": text, "metadata": mark}
+        entry = store(answer, Route(route.mode, "follows its request"))
+    return Reply(text, entry.entry(runtime.zone), context, reason)
