@@ -1,11 +1,13 @@
 """Memory for async callers. Each method is the synchronous one, run in a thread."""
 
 import asyncio
+import contextvars
 import functools
 import inspect
 import os
 import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, cast
 
 from ctxmode.knowledge import Knowledge
@@ -16,6 +18,34 @@ from ctxmode_memory.errors import InputError, StoreError
 
 _P = ParamSpec("_P")
 _Result = TypeVar("_Result")
+_CALLBACKS = ("on_text", "progress")
+_WAIT_FOR_AN_LLM = ("chat", "flush")
+
+
+async def _on_own_thread(work: Callable[[], _Result]) -> _Result:
+    """For a long wait, which must not hold one of the few threads that all other calls share."""
+    executor = ThreadPoolExecutor(1, "ctxmode-call")
+    future = executor.submit(contextvars.copy_context().run, work)
+    executor.shutdown(wait=False)
+    return await asyncio.wrap_future(future)
+
+
+def _awaiting(callback: Callable[..., object]) -> Callable[..., None]:
+    """The callback for a thread to call. What it returns is awaited on the caller's loop, if it can be."""
+    loop = asyncio.get_running_loop()
+
+    async def finish(result: Awaitable[object]) -> None:
+        await result
+
+    def call(*arguments: object) -> None:
+        if inspect.isawaitable(result := callback(*arguments)):
+            future = asyncio.run_coroutine_threadsafe(finish(result), loop)
+            # A loop that closes meanwhile never answers.
+            while not wait([future], 1).done and not loop.is_closed():
+                pass
+            future.result(0)
+
+    return call
 
 
 def _threaded(method: Callable[Concatenate[Any, _P], _Result]) -> "_Threaded[_P, _Result]":
@@ -39,7 +69,10 @@ class _Threaded(Generic[_P, _Result]):
     def __get__(self, wrapper: "_Wrapper | None", _: object = None) -> Callable[_P, Coroutine[Any, Any, _Result]]:
         @functools.wraps(self._method)
         async def call(own: _Wrapper, /, *arguments: Any, **options: Any) -> Any:
-            return await asyncio.to_thread(lambda: getattr(own._target(), self._method.__name__)(*arguments, **options))
+            name = self._method.__name__
+            callbacks = {key: _awaiting(options[key]) for key in _CALLBACKS if callable(options.get(key))}
+            run = _on_own_thread if callbacks or name in _WAIT_FOR_AN_LLM else asyncio.to_thread
+            return await run(lambda: getattr(own._target(), name)(*arguments, **options | callbacks))
 
         bound: Any = call.__get__(wrapper, type(wrapper))
         return cast(Callable[_P, Coroutine[Any, Any, _Result]], bound)

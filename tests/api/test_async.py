@@ -1,10 +1,11 @@
 import asyncio
 import inspect
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ctxmode import AsyncMemory, InputError, Knowledge, Memory, NotFoundError, StoreError, User, aio
+from ctxmode import AsyncMemory, BusyError, InputError, Knowledge, Memory, NotFoundError, StoreError, User, aio
 from support import HashEmbedder, no_constraints, prompt_text
 
 
@@ -97,3 +98,48 @@ def test_a_store_opens_with_a_config_file(tmp_path, options):
 def test_closing_an_unused_store_creates_nothing(tmp_path):
     asyncio.run(AsyncMemory(tmp_path / "store").close())
     assert not (tmp_path / "store").exists()
+
+
+def test_waiting_chats_hold_up_no_other_call_and_too_many_are_refused(tmp_path, options):
+    release = threading.Event()
+
+    class Slow:
+        def stream(self, messages):
+            assert release.wait(60)
+            yield "Done"
+
+    async def main():
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(2))
+        async with AsyncMemory(tmp_path, llm=Slow(), **options) as memory:
+            chats = [asyncio.create_task(memory.user("ann").chat(f"call {n}", mode="chat")) for n in range(20)]
+            try:
+                with pytest.raises(BusyError):
+                    await next(asyncio.as_completed(chats))
+                assert await memory.user("bob").entries() == []
+            finally:
+                release.set()
+                await asyncio.wait(chats)
+            assert sum(chat.exception() is None for chat in chats) == 19
+
+    asyncio.run(main())
+
+
+def test_async_callbacks_are_awaited_in_order_on_the_loop(tmp_path, options):
+    heard = []
+
+    class Counting:
+        def stream(self, messages):
+            yield from "123"
+
+    async def hear(*arguments):
+        await asyncio.sleep(0)
+        heard.append(arguments)
+
+    async def main():
+        async with AsyncMemory(tmp_path, llm=Counting(), **options) as memory:
+            await memory.user("ann").chat("Count", on_text=hear)
+            assert heard == [("1",), ("2",), ("3",)]
+            await memory.user("ann").add_many([{"content": f"note {n}"} for n in range(300)], progress=hear)
+            assert len(heard) > 3
+
+    asyncio.run(main())
