@@ -47,3 +47,16 @@ def test_roles_can_be_renamed(context):
     text = context.to_text({"user": "Human"})
     assert "Human: See this\n> Assistant: I agree" in text
     assert text.endswith("Tool: two\n\nHuman: Well?")
+
+
+def test_anthropics_own_images_pass_and_reused_call_ids_become_distinct(open_memory):
+    ann = open_memory(embedder=HashEmbedder()).user("ann")
+    image = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "AAAA"}}
+    ann.add([image], mode="chat")
+    for id in ("call_0", "call_0", "call.0"):
+        ann.add(None, role="assistant", tool_calls=[tool_call(id)])
+        ann.add("done", role="tool", tool_call_id=id)
+    blocks = [block for turn in ann.assemble([image]).to_anthropic()["messages"] for block in turn["content"]]
+    calls = [block["id"] for block in blocks if block["type"] == "tool_use"]
+    assert (blocks[0], len(set(calls))) == (image, 3)
+    assert [block["tool_use_id"] for block in blocks if block["type"] == "tool_result"] == calls

@@ -41,6 +41,8 @@ def _source(url: str) -> _Block:
 
 
 def _part_block(part: _Block) -> _Block:
+    if part["type"] in ("image", "document") and isinstance(part.get("source"), dict):
+        return {"type": part["type"], "source": part["source"]}
     inner = part.get(part["type"])
     inner = inner if isinstance(inner, dict) else {"url": inner}
     if part["type"] == "image_url" and isinstance(inner.get("url"), str):
@@ -56,11 +58,27 @@ def _content_blocks(content: str | list[_Block] | None) -> list[_Block]:
     return [block for block in map(_part_block, parts) if block["type"] != "text" or block["text"].strip()]
 
 
-def _call_id(id: str) -> str:
-    return re.sub(r"[^\w-]", "_", id, flags=re.ASCII)
+class _CallIds:
+    """Anthropic wants each id once in a prompt, and some models call every first call `call_0`."""
+
+    def __init__(self) -> None:
+        self._taken: set[str] = set()
+        self._latest: dict[str, str] = {}
+
+    def of_call(self, id: str) -> str:
+        unique = plain = re.sub(r"[^\w-]", "_", id, flags=re.ASCII)
+        number = len(self._taken)
+        while unique in self._taken:
+            unique = f"{plain}_{(number := number + 1)}"
+        self._taken.add(unique)
+        self._latest[id] = unique
+        return unique
+
+    def of_result(self, id: str) -> str:
+        return self._latest.get(id) or self.of_call(id)
 
 
-def _call_block(call: _Block) -> _Block:
+def _call_block(call: _Block, id: str) -> _Block:
     function = call["function"] if isinstance(call.get("function"), dict) else {}
     arguments = function.get("arguments") or "{}"
     try:
@@ -68,7 +86,7 @@ def _call_block(call: _Block) -> _Block:
     except (ValueError, RecursionError):
         parsed = arguments
     given = parsed if isinstance(parsed, dict) else {"arguments": arguments}
-    return {"type": "tool_use", "id": _call_id(call["id"]), "name": function.get("name", "tool"), "input": given}
+    return {"type": "tool_use", "id": id, "name": function.get("name", "tool"), "input": given}
 
 
 def _tool(tool: _Block) -> _Block:
@@ -80,15 +98,16 @@ def _tool(tool: _Block) -> _Block:
 def anthropic_shape(messages: Sequence[Message], tools: Sequence[_Block]) -> dict[str, Any]:
     system: list[_Block] = []
     turns: list[Message] = []
+    ids = _CallIds()
     for message in messages:
         role, blocks = message["role"], _content_blocks(message.get("content"))
         if role in ("system", "developer"):
             system += blocks
             continue
         if role == "tool":
-            result = {"type": "tool_result", "tool_use_id": _call_id(message["tool_call_id"]), "content": blocks}
+            result = {"type": "tool_result", "tool_use_id": ids.of_result(message["tool_call_id"]), "content": blocks}
             role, blocks = "user", [result]
-        blocks += map(_call_block, message.get("tool_calls", ()))
+        blocks += [_call_block(call, ids.of_call(call["id"])) for call in message.get("tool_calls", ())]
         if turns and turns[-1]["role"] == role:
             turns[-1]["content"] += blocks
         elif blocks:
