@@ -7,6 +7,7 @@ from typing import Any
 from ctxmode.core.hit_fields import hit_fields
 from ctxmode.knowledge import Knowledge
 from ctxmode.user import User
+from ctxmode_memory.errors import InputError
 
 try:
     from llama_index.core.retrievers import BaseRetriever
@@ -23,6 +24,11 @@ class CtxmodeRetriever(BaseRetriever):
     """Searches a user's entries or a knowledge base's passages."""
 
     def __init__(self, source: User | Knowledge, *, k: int = 10, where: Mapping[str, Any] | None = None) -> None:
+        if not isinstance(source, User | Knowledge):
+            raise InputError(
+                f"The retriever needs a user or a knowledge base of a Memory, not {type(source).__name__}. "
+                "In async code, give it the same and call aretrieve."
+            )
         super().__init__()
         self.source, self.k, self.where = source, k, where
 

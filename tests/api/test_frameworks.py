@@ -16,7 +16,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from llama_index.core.llms import MockLLM
 from llama_index.core.query_engine import RetrieverQueryEngine
 
-from ctxmode import InputError, Memory, llamaindex
+from ctxmode import AsyncMemory, InputError, Memory, llamaindex
 from ctxmode.langchain import CtxmodeMiddleware, CtxmodeRetriever
 from ctxmode_memory.content import message_tokens
 from ctxmode_memory.text import estimate_tokens
@@ -204,3 +204,8 @@ def test_a_missing_extra_is_named(monkeypatch, extra, needed):
     monkeypatch.delitem(sys.modules, f"ctxmode.{extra}")
     with pytest.raises(ImportError, match=rf"pip install .*\[{extra}\]"):
         importlib.import_module(f"ctxmode.{extra}")
+
+
+def test_llamaindex_explains_an_async_handle(memory):
+    with pytest.raises(InputError, match="not AsyncUser"):
+        llamaindex.CtxmodeRetriever(AsyncMemory(memory).user("ann"))
