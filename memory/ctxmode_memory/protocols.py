@@ -51,7 +51,7 @@ class LLM(Protocol):
     """Answers chat messages."""
 
     def stream(self, messages: Sequence[Mapping[str, Any]], /) -> Iterator[str]:
-        """The answer, piece by piece. Raises if the answer is cut short."""
+        """The answer, piece by piece. Raises if it breaks off. A generator may return "length" or "content_filter"."""
 
 
 class Progress(Protocol):

@@ -117,6 +117,8 @@ def _answer(user: User, text: str, as_json: bool, options: dict[str, Any]) -> No
         return print_json(user.chat(text, **options))
     reply = user.chat(text, on_text=lambda piece: say(piece, end=False), **options)
     say("")
+    if reply.finish_reason != "stop":
+        note(f"The LLM ended the answer early: {reply.finish_reason}.")
     _footnotes(reply.context)
 
 

@@ -74,13 +74,6 @@ def _unanswered(runtime: Runtime, user: Owner, session: str, content: Content, m
     return next((item for item in last if (item.role, item.mode, item.content()) == ("user", mode, content)), None)
 
 
-def _rehearse(runtime: Runtime, user: Owner, ask: Ask) -> None:
-    """Raises what `assemble` would, while nothing is stored. The real prompt needs the request's own constraints."""
-    vector = runtime.encoder.query(ask.text)
-    with runtime.cache.current(user) as loaded:
-        prompting._build(runtime, loaded, replace(ask, strategy="window"), vector, runtime.now())
-
-
 def chat(runtime: Runtime, user: Owner, content: Content, ask: Ask, on_text: Callable[[str], object] | None) -> Reply:
     if (llm := runtime.options.llm) is None:
         raise InputError("Chat needs an LLM. Give Memory one, as in llm=OpenAIChat(model, base_url=...).")
@@ -94,7 +87,7 @@ def chat(runtime: Runtime, user: Owner, content: Content, ask: Ask, on_text: Cal
     route = prompting.route(runtime, user, ask)
     ask = replace(ask, route=route)
     with runtime.chats.enter((user, route.mode)), _alone((id(runtime), user, ask.session, ask.content)) as alone:
-        _rehearse(runtime, user, ask)
+        prompting.rehearse(runtime, user, ask)
         retried = _unanswered(runtime, user, ask.session, content, route.mode) if alone else None
         asked = retried or store({"content": content}, route)
         context = prompting.assemble(runtime, user, replace(ask, entry=asked.id), None)

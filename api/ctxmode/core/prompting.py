@@ -164,12 +164,16 @@ def _recall(runtime: Runtime, loaded: Loaded, situation: Situation, query: Query
     )
 
 
+def _check_exists(stamp: owners.Stamp, name: str) -> None:
+    if not stamp.id:
+        raise NotFoundError(f"There is no knowledge base {name!r}. Add a document to it, or check its name.")
+
+
 def _evidence(runtime: Runtime, ask: Ask, query: Query, budget: int) -> passages.Evidence | None:
     found = []
     for name in ask.knowledge:
         with runtime.cache.current(Owner("knowledge", name)) as loaded:
-            if not loaded.stamp.id:
-                raise NotFoundError(f"There is no knowledge base {name!r}. Add a document to it, or check its name.")
+            _check_exists(loaded.stamp, name)
             visible = Scope(where=ask.where).visible(runtime, loaded.corpus)
             if ranking := ranked(runtime, loaded, query, visible, min(budget // 100, _MOST_HITS), chunks=True):
                 found.append(passages.evidence(name, ranking, runtime.encoder.scale, budget))
@@ -187,6 +191,15 @@ def _build(runtime: Runtime, loaded: Loaded, ask: Ask, vector: Floats, now: date
         runtime, loaded, situation, query, [*standing.window, *standing.loop, *([asked] if asked else [])]
     )
     return assembler.assemble(request, standing, recalled, _evidence(runtime, ask, query, request.budget))
+
+
+def rehearse(runtime: Runtime, user: Owner, ask: Ask) -> None:
+    """Raises what `assemble` would, without recalling or searching, so that a caller can check before it stores."""
+    for name in ask.knowledge:
+        _check_exists(owners.stamp(runtime.database, Owner("knowledge", name)), name)
+    vector = runtime.encoder.query(ask.text)
+    with runtime.cache.current(user) as loaded:
+        _build(runtime, loaded, replace(ask, strategy="window", knowledge=()), vector, runtime.now())
 
 
 def _own_copy(context: Context) -> Context:
