@@ -131,7 +131,9 @@ def test_chromas_neighbours_are_the_ones_ranked(open_memory, monkeypatch):
     """Guards the test above, which would also pass if the scan quietly answered for Chroma."""
     memory = open_memory(vector_search="chroma")
     ann = memory.user("ann")
-    ann.add_many({"content": f"filler number {n}", "session": f"s{n}"} for n in range(300))
+    # Varied, since among many equal vectors Chroma's graph can leave an outlier unreachable.
+    fillers = (" ".join(map(str, random.Random(n).sample(range(1000), 4))) for n in range(300))
+    ann.add_many({"content": text, "session": text} for text in fillers)
     ann.add("Quinces ripen in October", id="quince", session="orchard")
     memory.flush()
     monkeypatch.setattr("ctxmode_retrieval.ranking.pool.Pool._keyword_hits", lambda *_: [])
