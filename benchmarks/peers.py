@@ -3,8 +3,9 @@
 The peers get an environment of their own:
 
     python -m venv .run/peers && .run/peers/bin/pip install -e . -r benchmarks/peers-requirements.txt
-    .run/peers/bin/python benchmarks/peers.py DATA_FOLDER [--latency]
+    .run/peers/bin/python benchmarks/peers.py DATA_FOLDER [--latency [--torch]]
 
+The peers embed with ctxmode's int8 model, unless --torch is given, which needs ctxmode's `models` extra too.
 Each message is one record, `speaker: text`, and neither peer uses an LLM. On Chroma, mem0 searches by vector alone.
 MemPalace runs its hybrid search, with the language's stop words and with weights that suit this model.
 """
@@ -28,7 +29,8 @@ from ctxmode import CtxmodeError, Memory
 from ctxmode.evaluation.datasets import Case, load
 from ctxmode.evaluation.results import BUDGET
 from ctxmode.evaluation.vector_cache import CachedEmbedder, cached
-from ctxmode_retrieval.embedding.default import DefaultEmbedder, cache_folder
+from ctxmode_retrieval.embedding.default import MODEL, DefaultEmbedder, cache_folder
+from ctxmode_retrieval.embedding.others import SentenceTransformerEmbedder
 from recall import Packer, Ranker, Scored
 
 # This model's cosines lie close together, so MemPalace's default, 0.6 and 0.4, lets BM25 drown them and recalls less.
@@ -133,7 +135,7 @@ def measure_recall(name: str, options: argparse.Namespace, home: Path, embedder:
     recall.print_summary(recall.SETS[name][0], found, options.budgets)
 
 
-def measure_latency(options: argparse.Namespace, home: Path, embedder: CachedEmbedder) -> None:
+def measure_latency(options: argparse.Namespace, home: Path, embedder: CachedEmbedder, theirs: CachedEmbedder) -> None:
     """Every system embeds each question afresh. They take turns, so that a slow spell of the machine hits all."""
     cases = load(recall.data_file(options.data, "locomo"))
     case = min(cases, key=lambda case: abs(len(case.messages) - _LATENCY_MESSAGES))
@@ -145,7 +147,7 @@ def measure_latency(options: argparse.Namespace, home: Path, embedder: CachedEmb
         memory.flush()
         systems: dict[str, Callable[[str], object]] = {
             "ctxmode": partial(user.assemble, session="new", budget=BUDGET, now=questions[0].now),
-            **dict(peers(case, hits, home, embedder)),
+            **dict(peers(case, hits, home, theirs)),
         }
         for ask in systems.values():
             ask("Hello")
@@ -168,12 +170,17 @@ def measure_latency(options: argparse.Namespace, home: Path, embedder: CachedEmb
 def main() -> None:
     parser = recall.parser_for(__doc__, ["locomo", "crosswoz"])
     parser.add_argument("--latency", action="store_true", help="time the searches on one LoCoMo conversation instead")
+    parser.add_argument(
+        "--torch", action="store_true", help="with --latency: the peers run the model on sentence-transformers"
+    )
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="ctxmode-peers-") as home, cached(DefaultEmbedder()) as embedder:
-        embedder.embed(["Hello"], query=True)  # Any download goes to the real home.
+        theirs = CachedEmbedder(SentenceTransformerEmbedder(MODEL), Path(home)) if options.torch else embedder
+        for each in (embedder, theirs):
+            each.embed(["Hello"], query=True)  # Any download goes to the real home.
         isolate(Path(home))
         if options.latency:
-            measure_latency(options, Path(home), embedder)
+            measure_latency(options, Path(home), embedder, theirs)
         else:
             for name in options.sets:
                 measure_recall(name, options, Path(home), embedder)
