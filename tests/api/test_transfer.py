@@ -199,7 +199,8 @@ def test_later_export_adds_what_is_new_and_abandons_nothing_stored(new_store):
 
 def outcome(user):
     """Checkpoints with nothing left between them are imported as one moment, so only their names are compared."""
-    versions = {(each.id, each.kind == "turn" and each.abandoned) for each in user.versions()}
+    listed = user.versions()
+    versions = [each for each in listed if each.kind == "turn"], {each.id for each in listed}
     # Summaries that a rollback remakes get new ids, in the review queue too.
     review = [item for item in user.review() if item.kind != "summary"]
     return everything(user) | {"summaries": None, "review": review, "versions": versions}
