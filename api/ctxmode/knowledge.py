@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ctxmode.core import library, prompting, searching, syncing
+from ctxmode.core import forgetting, library, prompting, searching, syncing
 from ctxmode.core.runtime import Runtime
 from ctxmode.core.syncing import SyncReport
 from ctxmode_memory.checks import check_list, check_name
 from ctxmode_memory.content import Content
-from ctxmode_memory.errors import InputError, NotFoundError
+from ctxmode_memory.errors import InputError
 from ctxmode_memory.limits import MAX_BATCH_BYTES, MAX_DOCUMENT_ID_LENGTH
 from ctxmode_memory.protocols import Progress
 from ctxmode_memory.records import Document, Hit
@@ -129,15 +129,13 @@ class Knowledge:
 
     def erase(self) -> None:
         """Deletes the whole knowledge base for good."""
-        library.erase(self._runtime(), self._owner)
+        forgetting.erase(self._runtime(), self._owner)
 
     def search(self, query: str, k: int = 10, *, where: Mapping[str, Any] | None = None) -> list[Hit]:
         """The best passages of the documents whose metadata pass `where`, best first."""
-        runtime = self._runtime()
-        hits = searching.search(runtime, self._owner, query, k, None, searching.Scope(searching.filter_json(where)))
-        if not hits and not owners.stamp(runtime.database, self._owner).id:
-            raise NotFoundError(f"There is no knowledge base {self.name!r}. Add a document to it, or check its name.")
-        return hits
+        return searching.search(
+            self._runtime(), self._owner, query, k, None, searching.Scope(searching.filter_json(where))
+        )
 
     def assemble(
         self,

@@ -8,7 +8,7 @@ from ctxmode.core.runtime import Runtime
 from ctxmode_memory.constraints.ledger import strike
 from ctxmode_memory.errors import NotFoundError
 from ctxmode_memory.items import Item
-from ctxmode_memory.store import items, owners, pins, sessions, settings
+from ctxmode_memory.store import items, owners, pins, prompts, sessions, settings
 from ctxmode_memory.store.owners import Owner, Tx
 from ctxmode_memory.summaries.layers import dissolve
 from ctxmode_memory.times import MICROSECOND
@@ -64,6 +64,8 @@ def forget_session(runtime: Runtime, user: Owner, session: str) -> None:
 def erase(runtime: Runtime, owner: Owner) -> None:
     runtime.audit.flush()
     with owners.writing(runtime.database, owner, create=False) as tx:
+        if owner.kind == "knowledge":
+            prompts.strike_documents(tx, owner.name)
         if tx.owner:
             items.queue_erasure(tx)
             owners.remove(tx)

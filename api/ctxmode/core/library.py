@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Any
 
-from ctxmode.core import forgetting
 from ctxmode.core.audit import event
 from ctxmode.core.forgetting import purge
 from ctxmode.core.runtime import Runtime
@@ -18,7 +17,7 @@ from ctxmode_memory.items import Encoding, Item
 from ctxmode_memory.limits import MAX_DOCUMENT_ID_LENGTH, MAX_PIN_BYTES
 from ctxmode_memory.protocols import Progress
 from ctxmode_memory.records import Document
-from ctxmode_memory.store import documents, items, owners
+from ctxmode_memory.store import documents, items, owners, prompts
 from ctxmode_memory.store.documents import DocumentRow
 from ctxmode_memory.store.owners import Owner, Tx
 from ctxmode_memory.times import from_micros
@@ -136,7 +135,7 @@ def put(
             for id in drop:
                 documents.remove(tx, id)
             if drop:
-                documents.strike_from_prompts(tx, base.name, set(drop))
+                prompts.strike_documents(tx, base.name, set(drop))
             for document in new:
                 id, old = document.row.id, stored.get(document.row.id)
                 if old and old.digest == document.row.digest:
@@ -167,15 +166,8 @@ def remove(runtime: Runtime, base: Owner, id: str, check: Callable[[Tx, str], No
         check(tx, id)
         if not documents.remove(tx, id):
             raise missing(base, id)
-        documents.strike_from_prompts(tx, base.name, {id})
+        prompts.strike_documents(tx, base.name, {id})
     purge(runtime, base)
-
-
-def erase(runtime: Runtime, base: Owner) -> None:
-    runtime.audit.flush()
-    with owners.writing(runtime.database, base, create=False) as tx:
-        documents.strike_from_prompts(tx, base.name)
-    forgetting.erase(runtime, base)
 
 
 def record(runtime: Runtime, row: DocumentRow) -> Document:

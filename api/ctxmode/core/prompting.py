@@ -14,11 +14,11 @@ import numpy as np
 
 from ctxmode.core.audit import event, log
 from ctxmode.core.runtime import Runtime
-from ctxmode.core.searching import Scope, filter_json, in_modes, moment, ranked
+from ctxmode.core.searching import Scope, check_base, filter_json, in_modes, moment, ranked
 from ctxmode_memory.checks import check_choice, check_count, check_list, check_name, check_text, to_json
 from ctxmode_memory.content import Content, check_content, sendable, text_of
 from ctxmode_memory.drafts import read_drafts
-from ctxmode_memory.errors import InputError, NotFoundError
+from ctxmode_memory.errors import InputError
 from ctxmode_memory.items import Item, unit
 from ctxmode_memory.limits import MAX_BUDGET, MAX_MESSAGE_BYTES
 from ctxmode_memory.modes.mode import Strategy
@@ -164,16 +164,11 @@ def _recall(runtime: Runtime, loaded: Loaded, situation: Situation, query: Query
     )
 
 
-def _check_exists(stamp: owners.Stamp, name: str) -> None:
-    if not stamp.id:
-        raise NotFoundError(f"There is no knowledge base {name!r}. Add a document to it, or check its name.")
-
-
 def _evidence(runtime: Runtime, ask: Ask, query: Query, budget: int) -> passages.Evidence | None:
     found = []
     for name in ask.knowledge:
         with runtime.cache.current(Owner("knowledge", name)) as loaded:
-            _check_exists(loaded.stamp, name)
+            check_base(loaded.stamp, name)
             visible = Scope(where=ask.where).visible(runtime, loaded.corpus)
             if ranking := ranked(runtime, loaded, query, visible, min(budget // 100, _MOST_HITS), chunks=True):
                 found.append(passages.evidence(name, ranking, runtime.encoder.scale, budget))
@@ -196,7 +191,7 @@ def _build(runtime: Runtime, loaded: Loaded, ask: Ask, vector: Floats, now: date
 def rehearse(runtime: Runtime, user: Owner, ask: Ask) -> None:
     """Raises what `assemble` would, without recalling or searching, so that a caller can check before it stores."""
     for name in ask.knowledge:
-        _check_exists(owners.stamp(runtime.database, Owner("knowledge", name)), name)
+        check_base(owners.stamp(runtime.database, Owner("knowledge", name)), name)
     vector = runtime.encoder.query(ask.text)
     with runtime.cache.current(user) as loaded:
         _build(runtime, loaded, replace(ask, strategy="window", knowledge=()), vector, runtime.now())

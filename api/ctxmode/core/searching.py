@@ -11,13 +11,13 @@ import numpy as np
 
 from ctxmode.core.runtime import Runtime
 from ctxmode_memory.checks import check_count, check_name, check_text, to_json
-from ctxmode_memory.errors import InputError
+from ctxmode_memory.errors import InputError, NotFoundError
 from ctxmode_memory.filters import compile_filter
 from ctxmode_memory.items import Item
 from ctxmode_memory.limits import MAX_HITS, MAX_METADATA_BYTES
 from ctxmode_memory.protocols import Mask
 from ctxmode_memory.records import Hit
-from ctxmode_memory.store.owners import Owner
+from ctxmode_memory.store.owners import Owner, Stamp
 from ctxmode_memory.times import from_micros, read_time, to_micros
 from ctxmode_retrieval.assembly.sources import heading_of
 from ctxmode_retrieval.index.cache import Loaded
@@ -108,12 +108,19 @@ def _hit(runtime: Runtime, item: Item, score: float, signals: dict[str, float]) 
     )
 
 
+def check_base(stamp: Stamp, name: str) -> None:
+    if not stamp.id:
+        raise NotFoundError(f"There is no knowledge base {name!r}. Add a document to it, or check its name.")
+
+
 def search(runtime: Runtime, owner: Owner, text: str, k: int, now: datetime | str | None, scope: Scope) -> list[Hit]:
     check_count(k, "number of hits, k,", MAX_HITS)
     if not check_text(text, "query").strip():
         raise InputError("The query is empty. Say what to search for.")
     query = read_query(text, runtime.encoder.query(text), moment(runtime, now))
     with runtime.cache.current(owner) as loaded:
+        if owner.kind == "knowledge":
+            check_base(loaded.stamp, owner.name)
         visible = scope.visible(runtime, loaded.corpus)
         ranking = ranked(runtime, loaded, query, visible, k, chunks=owner.kind == "knowledge")
         if ranking is None:

@@ -104,7 +104,7 @@ class Ledger:
             held = [row for row in held if row.source == meant]
             if not held and cues.CHANGES.search(folded(statement.text)):
                 return None
-        elif statement.kind in ("constraint", "fact"):
+        elif statement.kind in ("constraint", "fact") and any(row.state == "pending" for row in before):
             # What still waits for review is outdated too, in whichever order the two are then accepted.
             status = statuses(before, source.time)
             waiting = (row for row in before if status[row.id] == "pending" and row.text != statement.text)

@@ -25,7 +25,7 @@ class Listing:
 
 def walk(folder: Path, include: Sequence[str] = (), exclude: Sequence[str] = ()) -> Listing:
     """The supported files that match `include`, if given, and not `exclude`: gitignore patterns, in any letter case."""
-    wanted, unwanted = _patterns(include or ["*"]), _patterns(exclude)
+    wanted, unwanted = matcher(include or ["*"]), matcher(exclude)
     root = Path(os.path.realpath(folder))
     files: dict[str, Path] = {}
     unreadable: dict[str, str] = {}
@@ -42,12 +42,11 @@ def walk(folder: Path, include: Sequence[str] = (), exclude: Sequence[str] = ())
             continue
         for entry in entries:
             name = prefix + entry.name
-            key = name.lower()
             try:
                 if entry.is_dir(follow_symlinks=False):
-                    if not unwanted.match_file(key + "/"):
+                    if not unwanted(name + "/"):
                         pending.append(name + "/")
-                elif _supported(key) and wanted.match_file(key) and not unwanted.match_file(key):
+                elif _supported(name.lower()) and wanted(name) and not unwanted(name):
                     if not _is_file_within(entry, root):
                         continue
                     if printable(name) != name:
@@ -62,7 +61,7 @@ def walk(folder: Path, include: Sequence[str] = (), exclude: Sequence[str] = ())
 
 
 def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
-    """Tests a relative path as `walk` does."""
+    """Tests a relative path, in any letter case."""
     spec = _patterns(patterns)
     return lambda name: spec.match_file(name.lower())
 

@@ -1,14 +1,13 @@
 """Reads and writes the documents of a knowledge base. Their chunks are items."""
 
-import json
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from sqlalchemy import delete, insert, select, update
 
 from ctxmode_memory.store import items, settings
 from ctxmode_memory.store.owners import Tx, batches
-from ctxmode_memory.store.schema import documents, prompts
+from ctxmode_memory.store.schema import documents
 
 
 class DocumentRow(NamedTuple):
@@ -59,25 +58,6 @@ def remove(tx: Tx, id: str) -> bool:
     items.remove(tx, items.steps_of(tx, id, "chunk"))
     settings.note_deletion(tx.sql)
     return True
-
-
-def strike_from_prompts(tx: Tx, base: str, ids: Collection[str] | None = None) -> None:
-    """Takes the ids of these documents, or of all, out of everyone's snapshots. The numbers stay."""
-    prefix = f"{base}/"
-    citing = prompts.c.decisions.contains(json.dumps(prefix)[:-1], autoescape=True)
-    for prompt, text in tx.sql.execute(select(prompts.c.id, prompts.c.decisions).where(citing).order_by("id")).all():
-        kept, omitted = decisions = json.loads(text)
-        struck = [
-            item
-            for item in kept + omitted
-            if item[1] == "documents" and item[0].startswith(prefix)
-            if ids is None or item[0].removeprefix(prefix).rpartition("#")[0] in ids
-        ]
-        for item in struck:
-            item[0] = "(removed)"
-        if struck:
-            rewritten = json.dumps(decisions, separators=(",", ":"))
-            tx.sql.execute(update(prompts).where(prompts.c.id == prompt).values(decisions=rewritten))
 
 
 def of_file(tx: Tx, file: str) -> list[str]:

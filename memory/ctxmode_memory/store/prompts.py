@@ -1,9 +1,10 @@
 """The audit trail of prompts: what went in and what was trimmed, as ids and numbers."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import delete, insert, literal, select
+from sqlalchemy import delete, insert, literal, select, update
 
 from ctxmode_memory.store.database import Database
 from ctxmode_memory.store.owners import Tx
@@ -43,6 +44,25 @@ def add(database: Database, rows: Sequence[PromptRow]) -> None:
             newest_first = select(prompts.c.id).where(prompts.c.owner == owner).order_by(prompts.c.id.desc())
             first_surplus = newest_first.offset(KEPT_PROMPTS).limit(1).scalar_subquery()
             sql.execute(delete(prompts).where(prompts.c.owner == owner, prompts.c.id <= first_surplus))
+
+
+def strike_documents(tx: Tx, base: str, ids: Collection[str] | None = None) -> None:
+    """Takes the ids of these documents, or of all, out of everyone's snapshots. The numbers stay."""
+    prefix = f"{base}/"
+    citing = prompts.c.decisions.contains(json.dumps(prefix)[:-1], autoescape=True)
+    for prompt, text in tx.sql.execute(select(prompts.c.id, prompts.c.decisions).where(citing).order_by("id")).all():
+        kept, omitted = decisions = json.loads(text)
+        struck = [
+            item
+            for item in kept + omitted
+            if item[1] == "documents" and item[0].startswith(prefix)
+            if ids is None or item[0].removeprefix(prefix).rpartition("#")[0] in ids
+        ]
+        for item in struck:
+            item[0] = "(removed)"
+        if struck:
+            rewritten = json.dumps(decisions, separators=(",", ":"))
+            tx.sql.execute(update(prompts).where(prompts.c.id == prompt).values(decisions=rewritten))
 
 
 def listed(tx: Tx, session: str | None = None, prompt: str | None = None, limit: int | None = None) -> list[PromptRow]:
